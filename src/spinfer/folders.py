@@ -3,7 +3,7 @@
 import shutil
 import signal
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +16,7 @@ _OWN = ".spinfer"  # holds the lock, the drafts, and the list of files that spin
 _LEDGER = f"{_OWN}/files.txt"
 CHECKPOINTS = f"{_OWN}/checkpoints"
 STAMP = f"{_OWN}/fitted.txt"  # the fingerprint of the fit that a batch left here
+_REPORT_OWNERS = {"summary.json": "fit", "study.json": "study"}  # each comes with a report.html
 
 
 @contextmanager
@@ -38,11 +39,15 @@ def _own_files(folder: Path) -> set[str]:
     return set(ledger.read_text(encoding="utf-8").splitlines()) if ledger.exists() else set()
 
 
-def refuse_to_overwrite(folder: Path, names: Iterable[str], inputs: Sequence[Path] = ()) -> None:
-    """Only what spinfer wrote there may be replaced, and not even that if it is now among the `inputs`."""
+def refuse_to_overwrite(folder: Path, names: Collection[str], inputs: Sequence[Path] = ()) -> None:
+    """Only what spinfer wrote there may be replaced, and not if it is among the `inputs` or another kind of result."""
     own = _own_files(folder)
     # A result that was copied without its hidden folder is still a result.
     is_result = (folder / "posterior.nc").exists()
+    for marker, kind in _REPORT_OWNERS.items():
+        is_there = (marker in own or is_result) and (folder / marker).exists()
+        if is_there and "report.html" in names and marker not in names:
+            raise InputError(f"{folder} holds the result of a {kind}. Choose another folder with -o.")
     for name in names:
         path = folder / name
         if path.is_dir() or is_among(path, inputs) or (path.exists() and name not in own and not is_result):

@@ -56,6 +56,23 @@ def test_a_folder_reopens_whole_without_its_inputs(fitted, tmp_path):
     assert contents(tmp_path / "again")[Path("report.html")] == contents(folder / "result")[Path("report.html")]
 
 
+def test_a_study_is_refused_a_fits_folder_before_it_starts(fitted, run_cli):
+    folder = fitted[0] / "result"
+    before = contents(folder)
+    outcome = run_cli("study", "-o", folder)
+    assert (outcome.status, outcome.out, contents(folder)) == (2, "", before)
+    assert "result of a fit" in " ".join(outcome.err.split())
+
+
+def test_a_fit_is_refused_a_studys_folder(fitted, tmp_path, run_cli):
+    publish(tmp_path, {"study.json": b"{}", "report.html": b"a study"})
+    before = contents(tmp_path)
+    assert run_cli("fit", fitted[0] / "fit.toml", "-o", tmp_path).status == 2
+    with pytest.raises(spinfer.InputError, match="result of a study"):
+        spinfer.save_result(fitted[1], tmp_path)
+    assert contents(tmp_path) == before
+
+
 def test_arviz_opens_the_posterior(fitted):
     arviz = pytest.importorskip("arviz")
     folder, result = fitted

@@ -1,21 +1,27 @@
 """What `spinfer study` writes: one HTML page, its numbers as JSON, and the curation log."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
 from spinfer.files import csv_text
-from spinfer.folders import publish
+from spinfer.folders import publish, refuse_to_overwrite
 from spinfer.learning.paper.external import EXTERNAL_SETS
 from spinfer.learning.paper.regressors import ALGORITHMS
 from spinfer.report import study_figures as figures
 from spinfer.report.page import data_uri, figure_style, render_page, svg_bytes
 from spinfer.report.study_figures import Results, split_name
 
+_FILES = ("study.json", "dropped.csv", "report.html")
 # The published test RMSE of the forest at the largest training set.
 _PUBLISHED = {"spin": 0.17, "orbital": 0.19, "ordering": 0.12}
+
+
+def check_study_folder(folder: Path, tables: Sequence[Path]) -> None:
+    refuse_to_overwrite(folder, _FILES, tables)
 
 
 def write_study(results: Results, folder: str | Path) -> None:
@@ -38,8 +44,8 @@ def write_study(results: Results, folder: str | Path) -> None:
         score=_score,
         curve_cells=_curve_cells,
     )
-    texts = {"study.json": json.dumps(strict), "dropped.csv": dropped, "report.html": page}
-    publish(Path(folder), {name: text.encode() for name, text in texts.items()})
+    texts = json.dumps(strict), dropped, page
+    publish(Path(folder), {name: text.encode() for name, text in zip(_FILES, texts, strict=True)})
 
 
 def headline_text(results: Results) -> str:

@@ -13,9 +13,10 @@ def command(
 ) -> None:
     """Analyse structures and labels by the actinide paper's method, with scores on held-out compounds."""
     from spinfer.learning.study import study
-    from spinfer.report.study import headline_text, write_study
+    from spinfer.report.study import check_study_folder, headline_text, write_study
 
     output.mkdir(parents=True, exist_ok=True)  # an unwritable folder is better found before the work
+    check_study_folder(output, tables or ())
     results = study(tables or (), with_shipped=with_shipped, resamples=resamples, seed=seed, say=typer.echo)
     write_study(results, output)
     print(headline_text(results))
