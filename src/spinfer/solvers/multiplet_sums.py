@@ -37,7 +37,7 @@ def multiplet_response(levels: Multiplets, temperatures: np.ndarray, which: np.n
 
 
 @compiled(fastmath={"contract"})
-def _decay(x: float) -> float:
+def decay(x: float) -> float:
     """exp(-x) for x >= 0, to 1e-14. Unlike the library's, it compiles to vector instructions."""
     rounded = _ROUNDER - x * 1.4426950408889634
     power = rounded - _ROUNDER
@@ -70,10 +70,10 @@ def _exchange_sums(
                 above, count = energy[sample, level] - floor, copies[level]
                 if len(row) == 1:
                     for t in range(len(coldness)):
-                        row[0, t] += count * _decay(above * coldness[t])
+                        row[0, t] += count * decay(above * coldness[t])
                 else:
                     for t in range(len(coldness)):
-                        weight = count * _decay(above * coldness[t])
+                        weight = count * decay(above * coldness[t])
                         row[0, t] += weight
                         row[1, t] += weight * above
                         row[2, t] += weight * above * above
@@ -84,7 +84,7 @@ def _ladder_sums(signed: np.ndarray, coldness: np.ndarray, parity: int, ladders:
     """Rung j of a multiplet has Sz = S - j. Per total spin, ladder k is the sum of j^k ratio^j; the last is scratch."""
     points, ratio, rung = len(signed), ladders[-1, 0], ladders[-1, 1]
     for i in range(points):
-        ratio[i], rung[i] = _decay(abs(signed[i]) * coldness[i]), 1.0
+        ratio[i], rung[i] = decay(abs(signed[i]) * coldness[i]), 1.0
     for sector in range(len(ladders) - 1):
         for k in range(3):
             ladder, shorter = ladders[sector, k], ladders[sector - 1, k]
@@ -136,7 +136,7 @@ def _zeeman_sums(
                 for i in range(points):
                     gathered[i] = source[which[i]]
             for i in range(points):
-                factor[i] = _decay((floor - abs(signed[i]) * spin - ground[i]) * coldness[i])
+                factor[i] = decay((floor - abs(signed[i]) * spin - ground[i]) * coldness[i])
             for i in range(points):
                 weight = factor[i] * exchange[0, i]
                 total[i] += weight * ladder0[i]

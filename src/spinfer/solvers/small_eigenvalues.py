@@ -9,13 +9,13 @@ import numpy as np
 from spinfer.compiling import compiled
 
 LANES = 32
-_TINY = 1e-60  # keeps every denominator above zero, far below rounding error
+TINY = 1e-60  # keeps every denominator above zero, far below rounding error
 
 
 def linear_family_eigenvalues(operators: np.ndarray, couplings: np.ndarray) -> np.ndarray:
     """The unsorted eigenvalues of sum_k couplings[n, k] operators[k], for each sample n."""
     size = operators.shape[1]
-    norm = abs(couplings).max(axis=1, keepdims=True) + _TINY
+    norm = abs(couplings).max(axis=1, keepdims=True) + TINY
     padded = np.ones((-(-len(couplings) // LANES) * LANES, couplings.shape[1]))
     padded[: len(couplings)] = couplings / norm
     batches = padded.reshape(-1, LANES, couplings.shape[1]).transpose(0, 2, 1).copy()
@@ -31,7 +31,7 @@ def _tridiagonalize(a: np.ndarray, off: np.ndarray, u: np.ndarray, p: np.ndarray
     norm, overlap = work[0], work[1]
     for i in range(a.shape[0] - 1, 0, -1):
         for n in range(lanes):
-            norm[n] = _TINY
+            norm[n] = TINY
             overlap[n] = 0.0
         for j in range(i):
             for n in range(lanes):
@@ -42,7 +42,7 @@ def _tridiagonalize(a: np.ndarray, off: np.ndarray, u: np.ndarray, p: np.ndarray
             off[i - 1, n] = norm[n]
             last = u[i - 1, n]
             u[i - 1, n] = last + np.copysign(np.sqrt(norm[n]), last)
-            norm[n] = 2.0 / (max(norm[n] - _TINY - last * last, 0.0) + u[i - 1, n] * u[i - 1, n])
+            norm[n] = 2.0 / (max(norm[n] - TINY - last * last, 0.0) + u[i - 1, n] * u[i - 1, n])
         for j in range(i):
             for k in range(j):
                 for n in range(lanes):
@@ -62,7 +62,7 @@ def _tridiagonalize(a: np.ndarray, off: np.ndarray, u: np.ndarray, p: np.ndarray
 
 
 @compiled(error_model="numpy", fastmath={"contract"})
-def _diagonalize(d: np.ndarray, off: np.ndarray, work: np.ndarray) -> None:
+def diagonalize(d: np.ndarray, off: np.ndarray, work: np.ndarray) -> None:
     """The root-free QL iteration of Pal, Walker and Kahan, with all samples in step."""
     size, lanes = d.shape
     shift, cosine, sine, gamma, p = work[0], work[1], work[2], work[3], work[4]
@@ -75,7 +75,7 @@ def _diagonalize(d: np.ndarray, off: np.ndarray, work: np.ndarray) -> None:
                 break
             for n in range(lanes):
                 half = 0.5 * (d[top + 1, n] - d[top, n])
-                root = np.copysign(np.sqrt(half * half + off[top, n] + _TINY), half)
+                root = np.copysign(np.sqrt(half * half + off[top, n] + TINY), half)
                 shift[n] = d[top, n] - off[top, n] / (half + root)
                 cosine[n], sine[n] = 1.0, 0.0
                 gamma[n] = d[size - 1, n] - shift[n]
@@ -83,7 +83,7 @@ def _diagonalize(d: np.ndarray, off: np.ndarray, work: np.ndarray) -> None:
             for i in range(size - 2, top - 1, -1):
                 here, below, link, link_below = d[i], d[i + 1], off[i], off[i + 1]
                 for n in range(lanes):
-                    coupling = link[n] + _TINY
+                    coupling = link[n] + TINY
                     r = p[n] + coupling
                     link_below[n] = sine[n] * r
                     inverse = 1 / r
@@ -115,4 +115,4 @@ def _solve(
         for i in range(size):
             for n in range(lanes):
                 levels[batch, i, n] = a[i, i, n]
-        _diagonalize(levels[batch], rows[0], work)
+        diagonalize(levels[batch], rows[0], work)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from spinfer.compiling import compiled
-from spinfer.solvers.multiplet_sums import _decay
-from spinfer.solvers.small_eigenvalues import _TINY, _diagonalize
+from spinfer.solvers.multiplet_sums import decay
+from spinfer.solvers.small_eigenvalues import TINY, diagonalize
 
 
 @compiled(error_model="numpy", fastmath={"contract"})
@@ -15,7 +15,7 @@ def _tridiagonalize(a: np.ndarray, off: np.ndarray, u: np.ndarray, p: np.ndarray
     for i in range(a.shape[0] - 1, 0, -1):
         for n in range(lanes):
             norm[n], overlap[n] = 0.0, 0.0
-            a[i, i - 1, n] += np.copysign(_TINY, a[i, i - 1, n])
+            a[i, i - 1, n] += np.copysign(TINY, a[i, i - 1, n])
         for j in range(i):
             for n in range(lanes):
                 u_re[j, n], u_im[j, n] = a[i, j, n], -a[j, i, n]
@@ -84,7 +84,7 @@ def hermitian_levels(
         for i in range(size):
             for n in range(lanes):
                 levels[batch, i, n] = a[i, i, n]
-        _diagonalize(levels[batch], rows[0], work)
+        diagonalize(levels[batch], rows[0], work)
 
 
 @compiled(error_model="numpy", fastmath={"contract"})
@@ -98,11 +98,11 @@ def boltzmann_sums(above: np.ndarray, copies: np.ndarray, coldness: np.ndarray, 
                 count, energy = copies[level], above[batch, level]
                 if len(sums) == 1:
                     for n in range(lanes):
-                        total[n] += count * _decay(energy[n] * cold)
+                        total[n] += count * decay(energy[n] * cold)
                 else:
                     first, second = sums[1, t, batch], sums[2, t, batch]
                     for n in range(lanes):
-                        weight = count * _decay(energy[n] * cold)
+                        weight = count * decay(energy[n] * cold)
                         total[n] += weight
                         first[n] += weight * energy[n]
                         second[n] += weight * energy[n] * energy[n]
