@@ -7,7 +7,7 @@ import pytest
 from crystals import rock_salt_text
 
 from spinfer.dft import Journal, row_structure, shipped_table
-from spinfer.dft.table import lowest_energy, new_row
+from spinfer.dft.table import lowest_energy, new_row, read_runs, write_rows
 
 
 def table(path):
@@ -97,6 +97,26 @@ def test_the_converged_start_of_lowest_energy_is_kept():
     (row,) = lowest_energy(runs)
     assert (row["start"], row["spread_eV"], row["cpu_s"], row["note"]) == ("b", 0.25, 6, None)
     assert "Only one start" in lowest_energy(runs[1:])[0]["note"]
+
+
+@pytest.mark.parametrize(("drop", "status"), [(0.02, "unconverged"), (0.002, "converged"), (-0.02, "converged")])
+def test_a_converged_start_is_no_result_if_an_unconverged_one_got_lower(stand_in, cif, tmp_path, run_cli, drop, status):
+    # The ramped start, which is the first three calls, ends `drop` hartree lower and never converges.
+    energy = f"$([ $calls -le 3 ] && echo {-9 - drop} || echo -9.0)"
+    unsettle = '[ $calls -gt 3 ] || { grep -v "Convergence targets" INFO.OUT > cut; mv cut INFO.OUT; }'
+    misbehave(stand_in, f'sed "s/^ total energy  .*/ total energy : {energy}/" "$home/INFO.OUT" > INFO.OUT\n{unsettle}')
+    outcome = run_cli("dft", cif, "--ueff", 4, "--workers", 1, "-o", tmp_path / "US.csv")
+    (row,) = table(tmp_path / "US.csv")
+    assert (row["status"], row["starts_converged"]) == (status, "1")
+    assert bool(row["spin_moment"]) == (outcome.status == 0) == (status == "converged")
+
+
+def test_runs_without_the_last_energy_resume(stand_in, cif, tmp_path, run_cli):
+    run_cli("dft", cif, "-o", tmp_path / "out")
+    runs = read_runs(tmp_path / "out/runs.csv")
+    write_rows(tmp_path / "out/runs.csv", [name for name in runs[0] if name != "last_energy_eV"], runs)
+    assert "Already done: 1" in run_cli("dft", cif, "-o", tmp_path / "out").out
+    assert read_runs(tmp_path / "out/runs.csv") == runs
 
 
 def test_two_campaigns_cannot_share_a_folder(stand_in, cif, tmp_path, run_cli):

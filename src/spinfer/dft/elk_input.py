@@ -20,7 +20,7 @@ _BROYDEN: Blocks = {"mixtype": 3, "maxscl": 80}
 _ADAPTIVE: Blocks = {"mixtype": 1, "amixpm": "0.1 0.6", "maxscl": 160}
 # Elk's energy jitters by up to 1e-3 hartree however long it runs, so it is averaged over a few more small steps.
 _AVERAGING: Blocks = {"mixtype": 0, "amixpm": "0.15 1.0", "epsengy": 0.0, "maxscl": 6}
-_REFINING: Blocks = {"epspot": 3e-6, "maxscl": 60}
+_REFINING: Blocks = {"epspot": 3e-6, "maxscl": 240}  # an orbital moment can drift for 200 loops
 _SETTLING_LOOPS = 12
 
 

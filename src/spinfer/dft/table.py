@@ -25,6 +25,8 @@ Row = dict[str, Any]
 FORMAT = 1
 SHIPPED_RUNS = Path(__file__).with_name("data") / "runs.csv"
 
+_CLEARLY_LOWER = 0.1  # eV per actinide; more than the energy of a single loop jitters
+
 _SETTINGS = {"compound": str, "ueff_eV": float, "soc": int, "order": str, "axis": str, "geometry": str, "status": str}
 _VALUES = dict.fromkeys(
     (
@@ -49,7 +51,7 @@ _DETAILS = {
     "loops": int,
 }
 _SOURCE = {"program": str, "origin": str, "note": str, "key": str, "format": int, "structure": str}
-RUN_COLUMNS: dict[str, type] = _SETTINGS | _VALUES | _DETAILS | {"cpu_s": float} | _SOURCE
+RUN_COLUMNS: dict[str, type] = _SETTINGS | _VALUES | _DETAILS | {"cpu_s": float, "last_energy_eV": float} | _SOURCE
 MOMENT_COLUMNS = (*_SETTINGS, *_VALUES, *_DETAILS, "starts_converged", "spread_eV", "cpu_s", *_SOURCE)
 
 
@@ -93,6 +95,7 @@ def new_row(**values: Any) -> Row:
 
 
 def attempt_row(calculation: Calculation, start: str, attempt: Attempt) -> Row:
+    result = attempt.result
     version = re.search(r"Elk (?:code )?version (\S+)", attempt.files.get("converge-INFO.OUT", ""))
     return new_row(
         compound=calculation.compound,
@@ -109,12 +112,16 @@ def attempt_row(calculation: Calculation, start: str, attempt: Attempt) -> Row:
         origin=calculation.origin,
         key=calculation.key,
         **cell_columns(calculation.cell),
-        **(result_columns(attempt.result) if attempt.result else {"status": "failed", "note": attempt.failure}),
+        last_energy_eV=round(result.energy / len(result.spin), 2) if result and not result.converged else None,
+        **(result_columns(result) if result else {"status": "failed", "note": attempt.failure}),
     )
 
 
 def lowest_energy(runs: Iterable[Row]) -> list[Row]:
-    """One row per calculation: its converged start of lowest energy, with the cost of all its starts."""
+    """One row per calculation: its converged start of lowest energy, with the cost of all its starts.
+
+    Where an unconverged start got clearly lower, the calculation is unconverged.
+    """
     by_key = defaultdict(list)
     for run in runs:
         by_key[run["key"]].append(run)
@@ -123,8 +130,13 @@ def lowest_energy(runs: Iterable[Row]) -> list[Row]:
         converged = sorted((run for run in starts if run["status"] == "converged"), key=lambda run: run["energy_eV"])
         spread = round(converged[-1]["energy_eV"] - converged[0]["energy_eV"], 5) if len(converged) > 1 else None
         cost = round(sum(run["cpu_s"] or 0 for run in starts), 1)
-        row = (converged or starts)[0] | {"starts_converged": len(converged), "spread_eV": spread, "cpu_s": cost}
-        if row["ueff_eV"] and row["start"] != "VASP" and len(converged) == 1:
+        kept = (converged or starts)[0]
+        ceiling = kept["energy_eV"] - _CLEARLY_LOWER if converged else -np.inf
+        lower = [run for run in starts if run["last_energy_eV"] is not None and run["last_energy_eV"] < ceiling]
+        row = (lower or [kept])[0] | {"starts_converged": len(converged), "spread_eV": spread, "cpu_s": cost}
+        if lower:
+            row["note"] = "The start that converged is metastable: this one had already reached a lower energy."
+        elif row["ueff_eV"] and row["start"] != "VASP" and len(converged) == 1:
             row["note"] = "Only one start has converged, so a state of lower energy is not ruled out."
         rows.append(row)
     return rows
@@ -134,7 +146,7 @@ def read_runs(path: Path) -> list[Row]:
     csv.field_size_limit(2**27)
     with path.open(encoding="utf-8-sig", newline="") as file:
         try:
-            rows = list(csv.DictReader(file))
+            rows = [{"last_energy_eV": ""} | row for row in csv.DictReader(file)]  # the column is optional
             if any(int(row["format"]) > FORMAT for row in rows):
                 raise InputError(f"{path} was written by a newer spinfer. Upgrade spinfer to read it.")
             return [
