@@ -108,6 +108,7 @@ def named(formulas):
     return [BY_FORMULA[formula] for formula in formulas.split()]
 
 
+PAPER_UEFFS = (0, 2, 4, 6)
 CHECKED = named("UP UAs")
 MESH_CHECKED = named("US NpN")
 
@@ -140,32 +141,20 @@ def steps(rows) -> Iterator[tuple[str, list[Calculation]]]:
 
     both = (True, False)
     dense = replace(PRECISIONS["quick"], name="dense mesh", k_spacing=0.21)
-    smallest = named("UN UC UP UAs UO2")
-    yield "small cells, Ueff 0", grid(SMALL, [0], both)
+    smallest, larger = named("UN UC UP UAs UO2"), named("UP2 USb2 UBi2 UCl3")
+    # UO3 has no f electron and ends without a moment from either start, so its smaller cell serves.
+    trioxide = named("UO3")
+    yield "small cells, Ueff 0", grid(SMALL + FURTHER + smallest, [0], both)
     yield "denser mesh", [Calculation.of(one, precision=dense, origin="Materials Project") for one in MESH_CHECKED]
-    yield "the paper's smallest cells as ferromagnets, Ueff 0", grid(smallest, [0], both)
-    yield "further small cells, Ueff 0", grid(FURTHER[:7], [0], both)
-    yield "two compounds of each actinide, Ueff 4", grid(named("USb NpAs PuAs US NpS PuP"), [4])
-    yield "the paper's compounds, Ueff 0", grid(PAPER, [0], order="AFM")
     yield "moments in the plane", grid(CHECKED, [0], order="AFM", axis="a")
-    yield (
-        "cheap cells without spin-orbit coupling",
-        grid(smallest, [0], [False], "AFM") + grid(FURTHER[:12], [0], [False]),
-    )
     yield "18 small cells, Ueff 4", grid(SMALL[:17] + FURTHER[:1], [4])
+    yield "the paper's smaller cells", grid(smallest, PAPER_UEFFS, both, "AFM") + grid(trioxide, PAPER_UEFFS, both)
+    yield from relaxation("the paper's compounds", PAPER)
+    yield "the paper's larger cells", grid(larger, PAPER_UEFFS, both, "AFM")
     yield "U3P4 and U3O8, Ueff 0", grid(PAPER_LARGE, [0])
-    yield from relaxation("the paper's smallest cells", smallest)
-    yield "the paper's smallest cells as ferromagnets, Ueff 4", grid(smallest, [4])
-    yield "the paper's compounds without spin-orbit coupling, Ueff 0", grid(PAPER, [0], [False], "AFM")
-    yield "normal precision", grid(MESH_CHECKED, [0], precision="normal")
-    yield "the paper's smallest cells as ferromagnets, Ueff 2 and 6", grid(smallest, [2, 6])
-    yield "further compounds, Ueff 0", grid(FURTHER, [0])
-    yield from relaxation("small cells", PAPER + SMALL)
-    yield "the paper's compounds, Ueff 4", grid(PAPER, [4], both, "AFM")
-    yield "the other compounds, Ueff 4", grid(SMALL + FURTHER, [4])
-    yield "the paper's compounds, full grid", grid(PAPER, [2, 6], both, "AFM")
+    yield from relaxation("the other compounds", SMALL + FURTHER)
     yield "U3P4 and U3O8, thin grid", grid(PAPER_LARGE, [0], [False]) + grid(PAPER_LARGE, [4])
-    yield from relaxation("the rest", [*FURTHER, *PAPER_LARGE])
+    yield from relaxation("U3P4", PAPER_LARGE)
 
 
 def print_status(table):

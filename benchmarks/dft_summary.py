@@ -13,13 +13,14 @@ from dft_campaign import PAPER, PAPER_LARGE
 
 from spinfer.crystal import read_structure
 from spinfer.dft import shipped_table
+from spinfer.dft.table import SHIPPED_RUNS, read_runs
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs" / "dft.md"
 MEASURED = ROOT.parent / "shared" / "data" / "actinides"
 MARK = "<!-- benchmarks/dft_summary.py writes everything below. -->"
 MOMENTS = ["spin_moment", "orbital_moment", "net_moment"]
-SETTINGS = ["compound", "ueff_eV", "soc", "order", "axis", "geometry", "precision"]
+SETTINGS = ["compound", "ueff_eV", "soc", "order", "axis", "geometry", "precision", "program"]
 PAPER_FORMULAS = [structure.formula for structure in PAPER + PAPER_LARGE]
 
 
@@ -43,7 +44,7 @@ def contents(data, everything):
     others = data[~data.compound.isin(PAPER_FORMULAS)]
     coupled = others[others.soc].groupby("compound").agg(element=("element", "first"), top=("ueff_eV", "max"))
     with_ueff = coupled[coupled.top > 0]
-    left_out = everything[everything.status != "converged"]
+    left_out = everything.query("status != 'converged' and geometry != 'scan'")
     lines = [
         ("Compounds", data.compound.nunique()),
         ("Converged rows, without scan points and checks", len(data)),
@@ -51,6 +52,8 @@ def contents(data, everything):
         ("Rows with Ueff above 0", (data.ueff_eV > 0).sum()),
         ("Compounds beyond the paper's (of Np or Pu)", f"{len(coupled)} ({(coupled.element != 'U').sum()})"),
         ("Of those, with Ueff above 0 too", f"{len(with_ueff)} ({(with_ueff.element != 'U').sum()})"),
+        ("Rows at a relaxed volume", (data.geometry == "relaxed").sum()),
+        *((f"Rows from {program}", count) for program, count in data.program.value_counts().items()),
         ("Calculations without a converged start, left out", len(left_out)),
         ("Core-hours", f"{everything.cpu_s.sum() / 3600:.1f}"),
     ]
@@ -121,13 +124,17 @@ def volumes(data):
 
 
 def metastability(data):
-    spread = data.spread_eV.dropna()
-    if spread.empty:
-        return "None computed."
+    runs = pd.DataFrame(read_runs(SHIPPED_RUNS)).query("status == 'converged' and ueff_eV > 0")
+    gaps = runs.groupby("key")[["energy_eV", *MOMENTS]].agg(lambda both: both.diff().abs().iloc[-1]).dropna()
+    alike = gaps[MOMENTS].max(axis=1) < 0.05
+    same, other = gaps[alike], gaps[~alike]
+    median, most, worst = 1000 * same.energy_eV.quantile([0.5, 0.9, 1])
     return (
-        f"Both starts converged in {len(spread)} of the {(data.ueff_eV > 0).sum()} rows with Ueff above 0. In "
-        f"{(spread > 0.03).sum()} of them the two ended more than 0.03 eV per actinide apart, and at most "
-        f"{spread.max():.2f} eV."
+        f"Both starts converged in {len(gaps)} of the {(data.ueff_eV > 0).sum()} rows with Ueff above 0.\n\n"
+        f"- In {len(other)} they ended in different states, up to {other[MOMENTS].max(axis=None):.1f} muB and "
+        f"{other.energy_eV.max():.2f} eV per actinide apart.\n"
+        f"- In {len(same)} their moments agree to 0.05 muB. The energies of these differ by {median:.0f} meV per "
+        f"actinide in the median,\n  by under {most:.0f} meV in nine of ten, and by at most {worst:.0f} meV."
     )
 
 

@@ -167,3 +167,10 @@ def test_a_crystal_without_its_hydrogen_is_not_computed(tmp_path, run_cli):
     outcome = run_cli("dft", tmp_path / "a.cif", "-o", tmp_path / "out")
     assert outcome.status == 2
     assert "has hydrogen" in outcome.err
+
+
+def test_the_shipped_relaxed_volumes_are_near_the_measured_ones():
+    # Lattice constants at room temperature. PBE is known to come within about 2% for these.
+    measured = {"UN": 4.889, "UC": 4.960, "UP": 5.587, "UAs": 5.777, "UO2": 5.468}
+    volumes = shipped_table().query("geometry == 'relaxed'").set_index("compound").volume_A3
+    assert {name: (4 * volumes[name]) ** (1 / 3) for name in measured} == pytest.approx(measured, rel=0.02)

@@ -78,6 +78,12 @@ def test_a_volume_scan_keeps_its_spheres_and_mesh(stand_in):
     assert len({point.key for point in scan}) == 5
 
 
+def test_only_a_scan_lets_its_basis_follow_the_fermi_level():
+    given = Calculation.of(rock_salt(), ueff=4)
+    assert not any("autolinengy" in text for text in stage_inputs(given, "ramped").values())
+    assert all("autolinengy\n.true." in text for text in stage_inputs(volume_scan(given)[0], "ramped").values())
+
+
 @given(st.floats(0.9, 1.12), st.floats(3, 6))
 def test_the_minimum_of_a_birch_murnaghan_curve_is_found(lowest, slope):
     volumes = np.linspace(0.86, 1.16, 5)

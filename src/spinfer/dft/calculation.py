@@ -65,7 +65,13 @@ class Calculation:
     def key(self) -> str:
         """Equal for calculations that must give the same answer, whatever their files were called."""
         settings = self.ueff, self.soc, self.axis, self.precision, self.k_mesh, round(self.sphere_scale, 6)
-        return hashlib.sha256(f"{self.cell.to_json()}{settings}{self.geometry}".encode()).hexdigest()[:12]
+        basis = "floating basis" if self.basis_follows_fermi_level else ""
+        return hashlib.sha256(f"{self.cell.to_json()}{settings}{self.geometry}{basis}".encode()).hexdigest()[:12]
+
+    @property
+    def basis_follows_fermi_level(self) -> bool:
+        """Compression lifts the 6p band through Elk's fixed linearization energy, which dents E(V) by up to 0.4 eV."""
+        return self.geometry == "scan"
 
     @property
     def starts(self) -> tuple[str, ...]:

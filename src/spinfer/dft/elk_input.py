@@ -65,6 +65,8 @@ def _elk_in(calculation: Calculation, changes: Blocks) -> str:
         "avec": "\n".join(map(_numbers, structure.lattice / BOHR_IN_ANGSTROM)),
         "atoms": _atoms(calculation, field=0.01),
     } | changes
+    if calculation.basis_follows_fermi_level:
+        blocks["autolinengy"] = ".true."
     return "".join(f"{name}\n{value}\n\n" for name, value in blocks.items())
 
 
