@@ -124,13 +124,14 @@ def volumes(data):
 
 
 def metastability(data):
-    runs = pd.DataFrame(read_runs(SHIPPED_RUNS)).query("status == 'converged' and ueff_eV > 0")
+    runs = pd.DataFrame(read_runs(SHIPPED_RUNS)).query("status == 'converged' and ueff_eV > 0 and soc == 1")
     gaps = runs.groupby("key")[["energy_eV", *MOMENTS]].agg(lambda both: both.diff().abs().iloc[-1]).dropna()
     alike = gaps[MOMENTS].max(axis=1) < 0.05
     same, other = gaps[alike], gaps[~alike]
     median, most, worst = 1000 * same.energy_eV.quantile([0.5, 0.9, 1])
     return (
-        f"Both starts converged in {len(gaps)} of the {(data.ueff_eV > 0).sum()} rows with Ueff above 0.\n\n"
+        f"Of the {len(data.query('ueff_eV > 0 and soc'))} rows with spin-orbit coupling and Ueff above 0, both starts "
+        f"converged in {len(gaps)}.\n\n"
         f"- In {len(other)} they ended in different states, up to {other[MOMENTS].max(axis=None):.1f} muB and "
         f"{other.energy_eV.max():.2f} eV per actinide apart.\n"
         f"- In {len(same)} their moments agree to 0.05 muB. The energies of these differ by {median:.0f} meV per "

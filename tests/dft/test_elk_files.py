@@ -11,7 +11,7 @@ from spinfer.crystal.cif import parse_cif
 from spinfer.dft import Calculation, Elk, Precision
 from spinfer.dft.cells import magnetic_cell
 from spinfer.dft.elk_input import sphere_radii, stage_inputs
-from spinfer.dft.elk_output import l_dot_s, parse_elk
+from spinfer.dft.elk_output import l_dot_s, mean_energy, parse_elk
 from spinfer.dft.table import result_columns
 from spinfer.dft.volume import lowest_volume, volume_scan
 from spinfer.errors import InputError
@@ -110,6 +110,16 @@ def test_a_finished_run_is_read(elk_output):
 def test_moments_that_still_drift_are_not_converged(elk_output):
     drifting = elk_output | {"INFO.OUT": elk_output["INFO.OUT"].replace("1.918706203", "1.938706203")}
     assert result_columns(parsed(drifting)) == {"status": "unconverged", "loops": 15}
+
+
+def test_loops_that_run_away_do_not_spoil_the_mean_energy():
+    # As in U3P4, whose charge starts to slosh under plain mixing.
+    loops = [(-9.1, None), (-9.0, 3e-5), (-9.0, 2e-4), (-9.001, 1e-3), (-9.02, 8e-3), (-9.3, None)]
+    info = "Moments :\nSelf-consistent loop stopped\n"
+    for energy, change in loops:
+        info += f" total energy : {energy}\n"
+        info += f"RMS change in Kohn-Sham potential (target) : {change:E} (0.1E-04)\n" if change else ""
+    assert mean_energy(info) == pytest.approx(-9.0 * 27.211386, abs=1e-3)
 
 
 def test_a_file_cut_short_is_no_result(elk_output):

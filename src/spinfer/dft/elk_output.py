@@ -39,9 +39,15 @@ def parse_elk(info: str, lsj: str, matrices: str, actinides: int) -> Result:
 
 
 def mean_energy(info: str) -> float:
-    """In eV, over the loops of a run that resumed from a converged state, but for the first, which may overshoot."""
+    """In eV, over the loops of a run that resumed from a converged state.
+
+    A loop's energy errs in proportion to its change of the potential, which in a large cell can grow tenfold per loop.
+    Elk gives that change from the second loop to the last but one.
+    """
     _check_finished(info)
-    return float(np.mean(_history("total energy", info)[1:])) * HARTREE_IN_EV
+    changes = np.array(re.findall(r"RMS change in Kohn-Sham potential.*?: +(\S+)", info), dtype=float)
+    energies = _history("total energy", info)[1 : len(changes) + 1]
+    return float(np.average(energies, weights=changes**-2)) * HARTREE_IN_EV
 
 
 def _check_finished(info: str) -> None:
