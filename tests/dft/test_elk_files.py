@@ -6,7 +6,7 @@ from crystals import another_setting, cif_text, rock_salt
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spinfer.crystal import find_neighbours
+from spinfer.crystal import Structure, conventional_cell, find_neighbours
 from spinfer.crystal.cif import parse_cif
 from spinfer.dft import Calculation, Elk, Precision
 from spinfer.dft.cells import magnetic_cell
@@ -76,6 +76,16 @@ def test_a_volume_scan_keeps_its_spheres_and_mesh(stand_in):
     scan = volume_scan(Calculation.of(rock_salt()))
     assert len({(stand_in.inputs(point, "direct")["U.in"], point.k_mesh) for point in scan}) == 1
     assert len({point.key for point in scan}) == 5
+
+
+@pytest.mark.parametrize(("substituted", "step"), [(False, "0.1 0.6"), (True, "0.02 0.6")])
+def test_a_large_cell_is_mixed_in_small_steps(substituted, step):
+    # One neptunium among four uranium sites makes the whole cubic cell, of eight atoms, the smallest.
+    cell = conventional_cell(rock_salt())
+    symbols = list(cell.elements)
+    symbols[symbols.index("U")] = "Np" if substituted else "U"
+    calculation = Calculation.of(Structure.from_arrays(cell.lattice, cell.positions, symbols), ueff=2)
+    assert f"amixpm\n{step}\n" in stage_inputs(calculation, "direct")["converge"]
 
 
 def test_only_a_scan_lets_its_basis_follow_the_fermi_level():

@@ -22,6 +22,9 @@ _ADAPTIVE: Blocks = {"mixtype": 1, "amixpm": "0.1 0.6", "maxscl": 160}
 _AVERAGING: Blocks = {"mixtype": 0, "amixpm": "0.15 1.0", "epsengy": 0.0, "maxscl": 6}
 _REFINING: Blocks = {"epspot": 3e-6, "maxscl": 240}  # an orbital moment can drift for 200 loops
 _SETTLING_LOOPS = 12
+# In a larger cell, charge sloshes between the actinides at any step above about 0.03.
+_LARGE_CELL_ATOMS = 8
+_SMALL_STEPS: Blocks = {"amixpm": "0.02 0.6"}
 
 
 def stage_inputs(calculation: Calculation, start: str) -> dict[str, str]:
@@ -32,7 +35,8 @@ def stage_inputs(calculation: Calculation, start: str) -> dict[str, str]:
     """
     # What is left of the field only keeps the magnetic symmetry.
     resumed: Blocks = {"tasks": 1, "atoms": _atoms(calculation, field=1e-5)}
-    mixer = _ADAPTIVE if calculation.ueff else _BROYDEN
+    steps = _SMALL_STEPS if len(calculation.cell.structure) >= _LARGE_CELL_ATOMS else {}
+    mixer = _ADAPTIVE | steps if calculation.ueff else _BROYDEN
     orbital_moments = "\n15" if calculation.soc else ""
     carried_on = mixer | resumed | {"tasks": f"1{orbital_moments}"}
     if start == "ramped":
@@ -40,7 +44,7 @@ def stage_inputs(calculation: Calculation, start: str) -> dict[str, str]:
         stages = {"settle": _BROYDEN | without_ueff, "converge": carried_on}
     else:
         stages = {"converge": mixer | {"tasks": f"0{orbital_moments}"}}
-    stages |= {"refine": carried_on | _REFINING, "average": _AVERAGING | resumed}
+    stages |= {"refine": carried_on | _REFINING, "average": _AVERAGING | steps | resumed}
     return {name: _elk_in(calculation, changes) for name, changes in stages.items()}
 
 
