@@ -54,7 +54,7 @@ def contents(data, everything):
         ("Of those, with Ueff above 0 too", f"{len(with_ueff)} ({(with_ueff.element != 'U').sum()})"),
         ("Rows at a relaxed volume", (data.geometry == "relaxed").sum()),
         *((f"Rows from {program}", count) for program, count in data.program.value_counts().items()),
-        ("Calculations without a converged start, left out", len(left_out)),
+        ("Unconverged calculations, left out", len(left_out)),
         ("Core-hours", f"{everything.cpu_s.sum() / 3600:.1f}"),
     ]
     return f"{table(['', 'Count'], lines)}\n\nBeyond the paper's: {', '.join(sorted(set(others.compound)))}."
@@ -106,7 +106,7 @@ def precision(rows):
 
 def differences(rows, setting, usual):
     lines = [
-        [pair.compound, f"{pair.ueff_eV:g}", f"{1000 * change(pair, 'energy_eV'):+.0f}"]
+        [pair.compound, f"{pair.ueff_eV:g}", f"{round(1000 * change(pair, 'energy_eV')):+d}"]
         + [f"{change(pair, name):+.2f}" for name in MOMENTS[:2]]
         for pair in twins(rows[rows.soc], setting, usual)
     ]
