@@ -153,8 +153,9 @@ def steps(rows) -> Iterator[tuple[str, list[Calculation]]]:
     yield "the paper's larger cells", grid(larger, PAPER_UEFFS, both, "AFM")
     yield "U3P4 and U3O8, Ueff 0", grid(PAPER_LARGE, [0])
     yield from relaxation("the other compounds", SMALL + FURTHER)
-    yield "U3P4 and U3O8, thin grid", grid(PAPER_LARGE, [0], [False]) + grid(PAPER_LARGE, [4])
     yield from relaxation("U3P4", PAPER_LARGE)
+    yield "UO3 from the antiferromagnetic start", grid(trioxide, [0], order="AFM")
+    yield "U3P4 and U3O8, thin grid", grid(PAPER_LARGE, [0], [False]) + grid(named("U3P4"), [4])
 
 
 def print_status(table):

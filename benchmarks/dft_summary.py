@@ -20,7 +20,7 @@ PAGE = ROOT / "docs" / "dft.md"
 MEASURED = ROOT.parent / "shared" / "data" / "actinides"
 MARK = "<!-- benchmarks/dft_summary.py writes everything below. -->"
 MOMENTS = ["spin_moment", "orbital_moment", "net_moment"]
-SETTINGS = ["compound", "ueff_eV", "soc", "order", "axis", "geometry", "precision", "program"]
+SETTINGS = ["compound", "ueff_eV", "soc", "order", "axis", "geometry", "precision"]
 PAPER_FORMULAS = [structure.formula for structure in PAPER + PAPER_LARGE]
 
 
@@ -53,7 +53,6 @@ def contents(data, everything):
         ("Compounds beyond the paper's (of Np or Pu)", f"{len(coupled)} ({(coupled.element != 'U').sum()})"),
         ("Of those, with Ueff above 0 too", f"{len(with_ueff)} ({(with_ueff.element != 'U').sum()})"),
         ("Rows at a relaxed volume", (data.geometry == "relaxed").sum()),
-        *((f"Rows from {program}", count) for program, count in data.program.value_counts().items()),
         ("Unconverged calculations, left out", len(left_out)),
         ("Core-hours", f"{everything.cpu_s.sum() / 3600:.1f}"),
     ]

@@ -9,6 +9,7 @@ from spinfer.dft import Elk
 # Logs its call, does what the test put in "mischief", and leaves the output of a real run of US.
 STAND_IN = """#!/bin/sh
 home=$(dirname "$0")
+[ -f elk.in ] || exec grep "Elk.* version" "$home/INFO.OUT"
 cksum < elk.in >> "$home/calls"
 calls=$(wc -l < "$home/calls")
 cp "$home"/*.OUT .
@@ -29,7 +30,7 @@ def stand_in(tmp_path, elk_output, monkeypatch):
     home = tmp_path / "elk"
     home.mkdir()
     species = {f"{symbol}.in": SPECIES.format(symbol, radius) for symbol, radius in {"U": 3.0, "S": 2.4}.items()}
-    for name, text in (elk_output | species | {"elk": STAND_IN, "mischief": "", "calls": ""}).items():
+    for name, text in (elk_output | species | {"elk": STAND_IN, "mischief": "", "calls": "", "STATE.OUT": ""}).items():
         (home / name).write_text(text, encoding="utf-8")
     (home / "elk").chmod(0o755)
     monkeypatch.setenv("SPINFER_ELK", str(home / "elk"))

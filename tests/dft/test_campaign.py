@@ -1,13 +1,17 @@
 import csv
+import shutil
 import signal
 import subprocess
 import sys
+from collections import Counter
+from pathlib import Path
 
 import pytest
 from crystals import rock_salt_text
 
 from spinfer.dft import Journal, row_structure, shipped_table
-from spinfer.dft.table import lowest_energy, new_row, read_runs, write_rows
+from spinfer.dft.table import lowest_energy, new_row, read_runs
+from spinfer.learning.table import entries_from
 
 
 def table(path):
@@ -37,14 +41,14 @@ def test_a_killed_campaign_loses_no_finished_run_and_repeats_none(stand_in, cif,
     run_cli(*arguments, tmp_path / "whole")
     needed = calls(stand_in)
     (stand_in.species / "calls").write_text("")
-    # The first three runs take seven calls of Elk.
-    misbehave(stand_in, 'if [ "$calls" -eq 8 ]; then sleep 0.5; kill -9 $PPID; fi')
+    # The first three runs take eleven calls of Elk.
+    misbehave(stand_in, 'if [ "$calls" -eq 12 ]; then sleep 0.5; kill -9 $PPID; fi')
     killed = subprocess.run([sys.executable, "-m", "spinfer", *arguments, tmp_path / "cut"], check=False)
     assert killed.returncode == -signal.SIGKILL
     assert len(table(tmp_path / "cut/runs.csv")) == 3
 
     assert "Already done: 3" in run_cli(*arguments, tmp_path / "cut").out
-    assert calls(stand_in) == needed[:8] + needed[7:]
+    assert calls(stand_in) == needed[:12] + needed[11:]
     whole, cut = ([row | {"cpu_s": 0} for row in table(tmp_path / name / "moments.csv")] for name in ("whole", "cut"))
     assert cut == whole
 
@@ -101,9 +105,9 @@ def test_the_converged_start_of_lowest_energy_is_kept():
 
 @pytest.mark.parametrize(("drop", "status"), [(0.02, "unconverged"), (0.002, "converged"), (-0.02, "converged")])
 def test_a_converged_start_is_no_result_if_an_unconverged_one_got_lower(stand_in, cif, tmp_path, run_cli, drop, status):
-    # The ramped start, which is the first three calls, ends `drop` hartree lower and never converges.
-    energy = f"$([ $calls -le 3 ] && echo {-9 - drop} || echo -9.0)"
-    unsettle = '[ $calls -gt 3 ] || { grep -v "Convergence targets" INFO.OUT > cut; mv cut INFO.OUT; }'
+    # The ramped start, which is the first four calls, ends `drop` hartree lower and never converges.
+    energy = f"$([ $calls -le 4 ] && echo {-9 - drop} || echo -9.0)"
+    unsettle = '[ $calls -gt 4 ] || { grep -v "Convergence targets" INFO.OUT > cut; mv cut INFO.OUT; }'
     misbehave(stand_in, f'sed "s/^ total energy  .*/ total energy : {energy}/" "$home/INFO.OUT" > INFO.OUT\n{unsettle}')
     outcome = run_cli("dft", cif, "--ueff", 4, "--workers", 1, "-o", tmp_path / "US.csv")
     (row,) = table(tmp_path / "US.csv")
@@ -111,12 +115,57 @@ def test_a_converged_start_is_no_result_if_an_unconverged_one_got_lower(stand_in
     assert bool(row["spin_moment"]) == (outcome.status == 0) == (status == "converged")
 
 
-def test_runs_without_the_last_energy_resume(stand_in, cif, tmp_path, run_cli):
+def test_the_energy_of_a_start_that_diverged_counts_for_nothing(stand_in, cif, tmp_path, run_cli):
+    diverge = "s/^ total energy  .*/ total energy : -99999.0/; /Convergence targets/d; /^RMS change/s/:.*/: 0.9/"
+    misbehave(stand_in, f'[ $calls -gt 4 ] || sed "{diverge}" "$home/INFO.OUT" > INFO.OUT')
+    run_cli("dft", cif, "--ueff", 4, "--workers", 1, "-o", tmp_path / "US.csv")
+    (row,) = table(tmp_path / "US.csv")
+    assert (row["status"], row["start"], row["starts_converged"]) == ("converged", "direct", "1")
+
+
+def test_orbitals_that_never_come_to_rest_give_no_result(stand_in, cif, tmp_path, run_cli):
+    swing = 'awk -v n=$calls \'$1 == -3 && $2 == -3 { $3 = n % 2 ".0" } 1\' "$home/DMATMT.OUT" > DMATMT.OUT'
+    misbehave(stand_in, swing)
+    assert run_cli("dft", cif, "--ueff", 4, "--workers", 1, "-o", tmp_path / "US.csv").status == 1
+    assert {run["status"] for run in table(tmp_path / "US-runs/runs.csv")} == {"unconverged"}
+
+
+def test_a_scan_without_a_minimum_is_no_success(stand_in, cif, tmp_path, run_cli):
+    energy = "$(grep -A1 avec elk.in | awk 'NR == 2 { print -$2 }')"
+    misbehave(stand_in, f'sed "s/^ total energy  .*/ total energy : {energy}/" "$home/INFO.OUT" > INFO.OUT')
+    outcome = run_cli("dft", cif, "--relax-volume", "-o", tmp_path / "US.csv")
+    assert outcome.status == 1
+    assert "relaxed: unconverged. The scan has no clear minimum." in " ".join(outcome.out.split())
+
+
+def test_a_folder_of_format_1_keeps_its_runs_and_repeats_only_the_outdated(stand_in, cif, tmp_path, run_cli):
+    # Written by spinfer 0.1.0 with --ueff 0,4, and with --relax-volume at Ueff 0.
+    stored = Path(__file__).parent / "data" / "format-1-runs.csv"
+    shutil.copy(stored, tmp_path / "runs.csv")
+    outcome = run_cli("dft", cif, "--ueff", "0,4", "-o", tmp_path)
+    assert outcome.status == 0
+    assert "to do: 2" in outcome.out
+    assert read_runs(tmp_path / "runs.csv")[:-2] == read_runs(stored)
+    rows = table(tmp_path / "moments.csv")
+    assert Counter((row["ueff_eV"], row["geometry"], row["status"]) for row in rows) == {
+        ("0.0", "given", "converged"): 1,
+        ("4.0", "given", "converged"): 1,
+        ("4.0", "given", "outdated"): 1,
+        ("0.0", "scan", "outdated"): 5,
+        ("0.0", "relaxed", "outdated"): 1,
+    }
+    assert all(row["spin_moment"] for row in rows)
+    assert len(entries_from(dict(enumerate(rows)), tmp_path, "moments.csv")[0]) == 2
+
+
+def test_another_version_of_elk_cannot_add_to_a_folder(stand_in, cif, tmp_path, run_cli):
     run_cli("dft", cif, "-o", tmp_path / "out")
-    runs = read_runs(tmp_path / "out/runs.csv")
-    write_rows(tmp_path / "out/runs.csv", [name for name in runs[0] if name != "last_energy_eV"], runs)
-    assert "Already done: 1" in run_cli("dft", cif, "-o", tmp_path / "out").out
-    assert read_runs(tmp_path / "out/runs.csv") == runs
+    info, before = stand_in.species / "INFO.OUT", calls(stand_in)
+    info.write_text(info.read_text().replace("10.2.4", "10.4.9"))
+    assert run_cli("dft", cif, "-o", tmp_path / "out").status == 0
+    outcome = run_cli("dft", cif, "--relax-volume", "-o", tmp_path / "out")
+    assert (outcome.status, calls(stand_in)) == (2, before)
+    assert "runs of Elk 10.2.4" in " ".join(outcome.err.split())
 
 
 def test_two_campaigns_cannot_share_a_folder(stand_in, cif, tmp_path, run_cli):
@@ -151,6 +200,9 @@ def test_bad_options_are_explained(stand_in, cif, tmp_path, run_cli, options, co
 def test_the_shipped_table_holds_only_converged_and_physical_rows():
     rows = shipped_table()
     assert set(rows.status) == {"converged"}
+    assert rows.compound.nunique() >= 30
+    assert len(rows) >= 100
+    assert rows.program.nunique() == 1
     assert not rows.duplicated(["compound", "ueff_eV", "soc", "order", "geometry"]).any()
     assert (rows.orbital_moment[~rows.soc] == 0).all()
     assert (rows.spin_moment < rows.f_occupation + 0.5).all()
@@ -160,6 +212,12 @@ def test_the_shipped_table_holds_only_converged_and_physical_rows():
         (magnetic.spin_moment - magnetic.orbital_moment).abs().tolist(), abs=0.1
     )
     assert all(row_structure(row).formula == row.compound for _, row in rows.iterrows())
+
+
+def test_the_shipped_orbitals_have_left_their_saddle_point():
+    # Elk alone reports convergence at 4.87 muB after 29 loops. After 460, with a change of 1e-8 hartree, it has 4.070.
+    (moment,) = shipped_table().query("compound == 'UAs' and ueff_eV == 4 and soc").orbital_moment
+    assert moment == pytest.approx(4.070, abs=0.02)
 
 
 def test_a_crystal_without_its_hydrogen_is_not_computed(tmp_path, run_cli):

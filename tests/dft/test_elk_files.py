@@ -32,15 +32,15 @@ def test_the_input_is_in_atomic_units_with_opposite_fields_on_the_two_sheets():
     written = blocks(stage_inputs(Calculation.of(rock_salt(), ueff=4, order="AFM"), "direct")["converge"])
     assert abs(np.linalg.det(np.loadtxt(written["avec"]))) == pytest.approx((5.49 / BOHR) ** 3 / 2)
     assert np.loadtxt(written["dft+u"][1:]) == pytest.approx([1, 3, 0.146997, 0], abs=1e-6)
-    assert (written["tasks"], written["spinorb"]) == (["0", "15"], [".true."])
+    assert (written["tasks"], written["spinorb"]) == (["0"], [".true."])
     assert written["atoms"][:3] == ["2", "'U.in'", "2"]
     assert np.loadtxt(written["atoms"][3:5])[:, 5].tolist() == [-0.01, 0.01]
 
 
 def test_the_ramped_start_settles_without_ueff_and_then_resumes():
     stages = [blocks(text) for text in stage_inputs(Calculation.of(rock_salt(), ueff=4, soc=False), "ramped").values()]
-    assert [stage["tasks"] for stage in stages] == [["0"], ["1"], ["1"], ["1"]]
-    assert [float(stage["dft+u"][1].split()[2]) > 0 for stage in stages] == [False, True, True, True]
+    assert [stage["tasks"] for stage in stages] == [["0"], ["1"], ["1"], ["1"], ["1"]]
+    assert [float(stage["dft+u"][1].split()[2]) > 0 for stage in stages] == [False, True, True, True, True]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -85,7 +85,9 @@ def test_a_large_cell_is_mixed_in_small_steps(substituted, step):
     symbols = list(cell.elements)
     symbols[symbols.index("U")] = "Np" if substituted else "U"
     calculation = Calculation.of(Structure.from_arrays(cell.lattice, cell.positions, symbols), ueff=2)
-    assert f"amixpm\n{step}\n" in stage_inputs(calculation, "direct")["converge"]
+    stages = stage_inputs(calculation, "direct")
+    assert all(f"amixpm\n{step}\n" in stages[name] for name in ("converge", "orbitals", "refine"))
+    assert (f"amixpm\n{step}\n" in stages["average"]) == substituted
 
 
 def test_only_a_scan_lets_its_basis_follow_the_fermi_level():
@@ -132,6 +134,12 @@ def test_loops_that_run_away_do_not_spoil_the_mean_energy():
     assert mean_energy(info) == pytest.approx(-9.0 * 27.211386, abs=1e-3)
 
 
+@pytest.mark.parametrize(("old", "new"), [("RMS change", "Change"), ("-28482.8201794", "NaN")])
+def test_output_without_a_needed_number_is_no_result(elk_output, old, new):
+    with pytest.raises(ValueError, match="no number"):
+        parsed(elk_output | {"INFO.OUT": elk_output["INFO.OUT"].replace(old, new)})
+
+
 def test_a_file_cut_short_is_no_result(elk_output):
     with pytest.raises(ValueError, match="stopped before the end"):
         parsed(elk_output | {"INFO.OUT": elk_output["INFO.OUT"][:20_000]})
@@ -155,12 +163,13 @@ def test_l_dot_s_of_a_full_lower_multiplet_is_minus_twelve():
     assert l_dot_s(density) == pytest.approx([-12])
 
 
-def test_real_elk_gives_stretched_us_an_orbital_moment_against_its_spin():
+@pytest.mark.parametrize("ueff", [0, 4])
+def test_real_elk_gives_stretched_us_an_orbital_moment_against_its_spin(ueff):
     try:
         elk = Elk.find()
     except InputError:
         pytest.skip("needs the DFT code Elk")
-    tiny = Calculation.of(rock_salt("U", "S", 6.0), precision=Precision("tiny", 1.0, 6.0, 8, 0.5, 0.005))
+    tiny = Calculation.of(rock_salt("U", "S", 6.0), ueff=ueff, precision=Precision("tiny", 1.0, 6.0, 8, 0.5, 0.005))
     attempt = elk.run(tiny, "direct")
     assert attempt.failure == ""
     assert attempt.result.converged

@@ -66,7 +66,8 @@ class Calculation:
         """Equal for calculations that must give the same answer, whatever their files were called."""
         settings = self.ueff, self.soc, self.axis, self.precision, self.k_mesh, round(self.sphere_scale, 6)
         basis = "floating basis" if self.basis_follows_fermi_level else ""
-        return hashlib.sha256(f"{self.cell.to_json()}{settings}{self.geometry}{basis}".encode()).hexdigest()[:12]
+        method = f"{self.geometry}{basis}{'orbitals at rest' if self.ueff else ''}"
+        return hashlib.sha256(f"{self.cell.to_json()}{settings}{method}".encode()).hexdigest()[:12]
 
     @property
     def basis_follows_fermi_level(self) -> bool:

@@ -10,7 +10,16 @@ from filelock import FileLock, Timeout
 
 from spinfer.dft.calculation import Calculation
 from spinfer.dft.elk import Elk
-from spinfer.dft.table import MOMENT_COLUMNS, RUN_COLUMNS, Row, attempt_row, lowest_energy, read_runs, write_rows
+from spinfer.dft.table import (
+    MOMENT_COLUMNS,
+    RUN_COLUMNS,
+    Row,
+    attempt_row,
+    is_outdated,
+    lowest_energy,
+    read_runs,
+    write_rows,
+)
 from spinfer.errors import InputError
 from spinfer.files import write_text
 
@@ -51,13 +60,16 @@ class Journal:
         write_rows(self.runs_file, RUN_COLUMNS, self.runs.values())
         write_rows(self.moments_file, MOMENT_COLUMNS, self.best().values())
 
+    def done(self) -> dict[tuple[str, str], Row]:
+        return {job: run for job, run in self.runs.items() if run["status"] != "failed" and not is_outdated(run)}
+
     def best(self) -> dict[str, Row]:
         return {row["key"]: row for row in lowest_energy(self.runs.values())}
 
 
 @dataclass
 class Campaign:
-    """A run in the journal is never repeated, unless Elk failed in it. Use it while the journal is locked."""
+    """A run in the journal is never repeated, unless it failed or is outdated. Use it while the journal is locked."""
 
     journal: Journal
     elk: Elk
@@ -65,7 +77,7 @@ class Campaign:
     on_run: Callable[[Row], None] = lambda row: None
 
     def pending(self, calculations: Iterable[Calculation]) -> list[tuple[Calculation, str]]:
-        done = {job for job, run in self.journal.runs.items() if run["status"] != "failed"}
+        done = self.journal.done()
         distinct = {calculation.key: calculation for calculation in calculations}
         return [(one, start) for key, one in distinct.items() for start in one.starts if (key, start) not in done]
 
@@ -74,6 +86,8 @@ class Campaign:
         jobs = self.pending(calculations)
         for calculation, _ in jobs:
             self.elk.check_species(calculation)
+        if jobs:
+            self._check_version()
         futures = {self.executor.submit(self.elk.run, *job): job for job in jobs}
         try:
             for future in as_completed(futures):
@@ -87,3 +101,12 @@ class Campaign:
         finally:
             for future in futures:
                 future.cancel()
+
+    def _check_version(self) -> None:
+        """The energies of two versions differ by tens of eV, which would decide between starts and bend scans."""
+        used = {run["program"] for run in self.journal.done().values() if run["start"] != "VASP"}
+        if used and (version := self.executor.submit(self.elk.version).result()) not in used:
+            raise InputError(
+                f"{self.journal.runs_file} holds runs of {' and '.join(sorted(used))}, whose energies do not compare "
+                f"with those of {version}. Give that version with --elk, or another name with -o."
+            )

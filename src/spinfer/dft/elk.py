@@ -1,6 +1,7 @@
 """Finding and running Elk."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -11,7 +12,8 @@ from pathlib import Path
 from spinfer.crystal.reading import read_text
 from spinfer.dft.calculation import Calculation
 from spinfer.dft.elk_input import species_files, stage_inputs
-from spinfer.dft.elk_output import mean_energy, parse_elk
+from spinfer.dft.elk_orbitals import relax_orbitals
+from spinfer.dft.elk_output import density_matrices, loop_count, mean_energy, parse_elk
 from spinfer.dft.result import Result
 from spinfer.errors import InputError
 
@@ -21,6 +23,7 @@ INSTALL_ADVICE = (
     "SPINFER_ELK_SPECIES."
 )
 _KEPT_FILES = ("elk.log", "INFO.OUT", "LSJ.OUT", "DMATMT.OUT")
+_STEADY_ENERGY = 1e-6  # hartree per loop; below this change of the potential, averaging adds nothing
 
 
 class Interrupted(Exception):
@@ -56,6 +59,12 @@ class Elk:
                 return cls(path, folder.resolve())
         raise InputError(f"Elk's species files were not found{f' in {given}' if given else ''}. {INSTALL_ADVICE}")
 
+    def version(self) -> str:
+        """As in the table's column `program`. Without an input file, Elk says it and stops."""
+        with tempfile.TemporaryDirectory(prefix="spinfer-elk-") as scratch:
+            self._execute(Path(scratch))
+            return program_name(read_text(Path(scratch, "elk.log")))
+
     def check_species(self, calculation: Calculation) -> None:
         for symbol in calculation.cell.structure.composition:
             if not (self.species / f"{symbol}.in").is_file():
@@ -88,18 +97,31 @@ class Elk:
             info, lsj, matrices = run_stage(stage)
             return parse_elk(info, lsj, matrices, sum(map(abs, calculation.cell.signs)))
 
+        def result_with_ueff() -> Result:
+            if "settle" in stages:
+                run_stage("settle")
+            info, _, matrices = run_stage("converge")
+            loops = loop_count(info)
+            at_rest, more = relax_orbitals(
+                folder / "STATE.OUT", density_matrices(matrices), lambda: density_matrices(run_stage("orbitals")[2])
+            )
+            result = result_of("refine")
+            return replace(result, converged=result.converged and at_rest, loops=loops + more + result.loops)
+
+        def result_without_ueff() -> Result:
+            result = result_of("converge")
+            if result.converged:
+                return result
+            refined = result_of("refine")
+            return replace(refined, loops=result.loops + refined.loops)
+
         with tempfile.TemporaryDirectory(prefix="spinfer-elk-") as scratch:
             folder = Path(scratch)
             for name, text in files.items():
                 (folder / name).write_text(text, encoding="utf-8")
             try:
-                if "settle" in stages:
-                    run_stage("settle")
-                result = result_of("converge")
-                if not result.converged:
-                    refined = result_of("refine")
-                    result = replace(refined, loops=result.loops + refined.loops)
-                if result.converged:
+                result = result_with_ueff() if calculation.ueff else result_without_ueff()
+                if result.converged and not (calculation.ueff and (result.potential_change or 0) < _STEADY_ENERGY):
                     result = replace(result, energy=mean_energy(run_stage("average")[0]))
             except ValueError as error:
                 return Attempt(None, str(error), sum(costs), files)
@@ -119,6 +141,11 @@ class Elk:
         if -process.returncode in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             raise Interrupted
         return process.returncode, usage.ru_utime + usage.ru_stime
+
+
+def program_name(output: str) -> str:
+    version = re.search(r"Elk (?:code )?version (\S+)", output)
+    return f"Elk {version[1]}" if version else "Elk"
 
 
 def _check_exit(status: int, log: str) -> None:

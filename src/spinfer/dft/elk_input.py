@@ -8,6 +8,7 @@ import numpy as np
 from spinfer.crystal import ACTINIDES, Structure, find_neighbours
 from spinfer.crystal.reading import read_text
 from spinfer.dft.calculation import Calculation
+from spinfer.dft.elk_orbitals import LOOPS_PER_ROUND
 from spinfer.units import BOHR_IN_ANGSTROM, HARTREE_IN_EV
 
 Blocks = dict[str, object]
@@ -17,10 +18,12 @@ _RADIAL_MESH_LINE = 4  # of a species file: innermost radius, sphere radius, out
 
 # Broyden's method is fast, but Elk does not mix the DFT+U matrix, which misleads it.
 _BROYDEN: Blocks = {"mixtype": 3, "maxscl": 80}
-_ADAPTIVE: Blocks = {"mixtype": 1, "amixpm": "0.1 0.6", "maxscl": 160}
+_ADAPTIVE: Blocks = {"mixtype": 1, "amixpm": "0.1 0.6"}
+_ROUGHLY: Blocks = {"epspot": 5e-5, "epsengy": 1.0, "maxscl": 25}
+_ONE_ROUND: Blocks = {"epspot": 0.0, "maxscl": LOOPS_PER_ROUND}
 # Elk's energy jitters by up to 1e-3 hartree however long it runs, so it is averaged over a few more small steps.
 _AVERAGING: Blocks = {"mixtype": 0, "amixpm": "0.15 1.0", "epsengy": 0.0, "maxscl": 6}
-_REFINING: Blocks = {"epspot": 3e-6, "maxscl": 240}  # an orbital moment can drift for 200 loops
+_REFINING: Blocks = {"epspot": 3e-6, "maxscl": 240}
 _SETTLING_LOOPS = 12
 # In a larger cell, charge sloshes between the actinides at any step above about 0.03.
 _LARGE_CELL_ATOMS = 8
@@ -31,20 +34,23 @@ def stage_inputs(calculation: Calculation, start: str) -> dict[str, str]:
     """The elk.in of each stage, in order. A stage continues from the potential that the one before left.
 
     The first begins with superposed, spin-polarized atoms. The "ramped" start lets them settle at Ueff = 0.
-    "refine" is only for a run that "converge" left unconverged.
+    With Ueff, "converge" only comes near, and "orbitals" is repeated until those are at rest.
+    Without, "refine" is only for a run that "converge" left unconverged.
     """
     # What is left of the field only keeps the magnetic symmetry.
     resumed: Blocks = {"tasks": 1, "atoms": _atoms(calculation, field=1e-5)}
     steps = _SMALL_STEPS if len(calculation.cell.structure) >= _LARGE_CELL_ATOMS else {}
     mixer = _ADAPTIVE | steps if calculation.ueff else _BROYDEN
     orbital_moments = "\n15" if calculation.soc else ""
-    carried_on = mixer | resumed | {"tasks": f"1{orbital_moments}"}
     if start == "ramped":
         without_ueff = {"dft+u": _hubbard(calculation.cell.structure, 0.0), "maxscl": _SETTLING_LOOPS}
-        stages = {"settle": _BROYDEN | without_ueff, "converge": carried_on}
+        stages = {"settle": _BROYDEN | without_ueff, "converge": mixer | resumed | _ROUGHLY}
     else:
-        stages = {"converge": mixer | {"tasks": f"0{orbital_moments}"}}
-    stages |= {"refine": carried_on | _REFINING, "average": _AVERAGING | steps | resumed}
+        stages = {"converge": mixer | (_ROUGHLY if calculation.ueff else {"tasks": f"0{orbital_moments}"})}
+    if calculation.ueff:
+        stages["orbitals"] = mixer | resumed | _ONE_ROUND
+    stages["refine"] = mixer | resumed | _REFINING | {"tasks": f"1{orbital_moments}"}
+    stages["average"] = _AVERAGING | steps | resumed
     return {name: _elk_in(calculation, changes) for name, changes in stages.items()}
 
 

@@ -20,22 +20,29 @@ def parse_elk(info: str, lsj: str, matrices: str, actinides: int) -> Result:
     The first atoms are the actinides. Raises ValueError where the run did not get to its end.
     """
     _check_finished(info)
-    loops = re.findall(r"^Moments :$(.*?)total in muffin-tins", info, re.DOTALL | re.MULTILINE)
+    loops = _moment_blocks(info)
     if "spin-orbit coupling" in info and not lsj:
         raise ValueError("Elk wrote no orbital moments")
     spins = np.array([_vectors(r"atom +\d+ +:(.*)", loop)[:actinides] for loop in loops[-_SETTLED_LOOPS:]])
     settled = np.abs(np.diff(spins, axis=0)).max(initial=0) < _LARGEST_DRIFT
-    densities = _density_matrices(matrices) if matrices else None
+    densities = density_matrices(matrices) if matrices else None
     return Result(
         converged=bool("Convergence targets achieved" in info and settled),
         loops=len(loops),
-        energy=_history("total energy", info)[-1] * HARTREE_IN_EV,
-        fermi_energy=_history("Fermi", info)[-1] * HARTREE_IN_EV,
+        energy=float(_history("total energy", info)[-1]) * HARTREE_IN_EV,
+        fermi_energy=float(_history("Fermi", info)[-1]) * HARTREE_IN_EV,
         spin=spins[-1],
         orbital=_vectors(r"L :(.*)", lsj)[:actinides] if lsj else np.zeros((actinides, 3)),
         f_occupation=None if densities is None else np.einsum("assmm->a", densities).real,
         l_dot_s=None if densities is None or not lsj else l_dot_s(densities),
+        potential_change=float(_potential_changes(info)[-1]),
     )
+
+
+def loop_count(info: str) -> int:
+    """Raises ValueError where the run did not get to its end."""
+    _check_finished(info)
+    return len(_moment_blocks(info))
 
 
 def mean_energy(info: str) -> float:
@@ -45,7 +52,7 @@ def mean_energy(info: str) -> float:
     Elk gives that change from the second loop to the last but one.
     """
     _check_finished(info)
-    changes = np.array(re.findall(r"RMS change in Kohn-Sham potential.*?: +(\S+)", info), dtype=float)
+    changes = _potential_changes(info)
     energies = _history("total energy", info)[1 : len(changes) + 1]
     return float(np.average(energies, weights=changes**-2)) * HARTREE_IN_EV
 
@@ -68,11 +75,22 @@ def _vectors(pattern: str, text: str) -> np.ndarray:
     return np.array([[0.0] * (3 - len(row)) + row for row in rows])
 
 
-def _history(name: str, info: str) -> list[float]:
-    return [float(word) for word in re.findall(rf"^ {name} +: +(\S+)", info, re.MULTILINE)]
+def _moment_blocks(info: str) -> list[str]:
+    return re.findall(r"^Moments :$(.*?)total in muffin-tins", info, re.DOTALL | re.MULTILINE)
 
 
-def _density_matrices(text: str) -> np.ndarray:
+def _potential_changes(info: str) -> np.ndarray:
+    return _history("RMS change in Kohn-Sham potential", info, r" \(target\)")
+
+
+def _history(name: str, info: str, suffix: str = "") -> np.ndarray:
+    values = np.array(re.findall(rf"^ ?{name}{suffix} +: +(\S+)", info, re.MULTILINE), dtype=float)
+    if not len(values) or not np.isfinite(values).all():
+        raise ValueError(f'Elk gave no number for "{name}"')
+    return values
+
+
+def density_matrices(text: str) -> np.ndarray:
     """(atoms, spin, spin, m, m)."""
     entries = [_numbers(line) for line in re.findall(r"^ *-?\d +-?\d +(-?\d+\..*)", text, re.MULTILINE)]
     return (np.array(entries) @ [1, 1j]).reshape(-1, 2, 2, 7, 7)

@@ -21,6 +21,7 @@ class Result:
     f_occupation: np.ndarray | None
     l_dot_s: np.ndarray | None = None  # summed over the 5f electrons
     soc_energy: np.ndarray | None = None
+    potential_change: float | None = None  # in the last loop, in hartree
 
     @property
     def state(self) -> str:

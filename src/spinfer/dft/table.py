@@ -1,7 +1,6 @@
 """The table of runs, one row per start, and the table of moments that follows from it."""
 
 import csv
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 from spinfer.crystal import Structure
 from spinfer.dft.calculation import Calculation
 from spinfer.dft.cells import MagneticCell
-from spinfer.dft.elk import Attempt
+from spinfer.dft.elk import Attempt, program_name
 from spinfer.dft.result import Result
 from spinfer.errors import InputError
 from spinfer.files import write_csv
@@ -22,10 +21,12 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 
-FORMAT = 1
+FORMAT = 2
 SHIPPED_RUNS = Path(__file__).with_name("data") / "runs.csv"
 
 _CLEARLY_LOWER = 0.1  # eV per actinide; more than the energy of a single loop jitters
+_ENERGY_MEANS_SOMETHING = 3e-5  # hartree per loop; at a larger change of the potential it can be far too low
+_OUTDATED = "An earlier spinfer made this row by a less reliable method. Give its command again for a new one."
 
 _SETTINGS = {"compound": str, "ueff_eV": float, "soc": int, "order": str, "axis": str, "geometry": str, "status": str}
 _VALUES = dict.fromkeys(
@@ -96,7 +97,9 @@ def new_row(**values: Any) -> Row:
 
 def attempt_row(calculation: Calculation, start: str, attempt: Attempt) -> Row:
     result = attempt.result
-    version = re.search(r"Elk (?:code )?version (\S+)", attempt.files.get("converge-INFO.OUT", ""))
+    last_energy = None
+    if result and not result.converged and (result.potential_change or 0) < _ENERGY_MEANS_SOMETHING:
+        last_energy = round(result.energy / len(result.spin), 2)
     return new_row(
         compound=calculation.compound,
         ueff_eV=calculation.ueff,
@@ -108,13 +111,18 @@ def attempt_row(calculation: Calculation, start: str, attempt: Attempt) -> Row:
         k_mesh="x".join(map(str, calculation.k_mesh)),
         start=start,
         cpu_s=round(attempt.cpu_seconds, 1),
-        program=f"Elk {version[1]}" if version else "Elk",
+        program=program_name(attempt.files.get("converge-INFO.OUT", "")),
         origin=calculation.origin,
         key=calculation.key,
         **cell_columns(calculation.cell),
-        last_energy_eV=round(result.energy / len(result.spin), 2) if result and not result.converged else None,
+        last_energy_eV=last_energy,
         **(result_columns(result) if result else {"status": "failed", "note": attempt.failure}),
     )
+
+
+def is_outdated(run: Row) -> bool:
+    """Elk runs of format 1 could stop with their orbitals on a saddle point, and their volume scans could be dented."""
+    return run["format"] == 1 and run["start"] != "VASP" and (run["ueff_eV"] > 0 or run["geometry"] != "given")
 
 
 def lowest_energy(runs: Iterable[Row]) -> list[Row]:
@@ -134,7 +142,9 @@ def lowest_energy(runs: Iterable[Row]) -> list[Row]:
         ceiling = kept["energy_eV"] - _CLEARLY_LOWER if converged else -np.inf
         lower = [run for run in starts if run["last_energy_eV"] is not None and run["last_energy_eV"] < ceiling]
         row = (lower or [kept])[0] | {"starts_converged": len(converged), "spread_eV": spread, "cpu_s": cost}
-        if lower:
+        if is_outdated(row):
+            row |= {"status": "outdated", "note": _OUTDATED}
+        elif lower:
             row["note"] = "The start that converged is metastable: this one had already reached a lower energy."
         elif row["ueff_eV"] and row["start"] != "VASP" and len(converged) == 1:
             row["note"] = "Only one start has converged, so a state of lower energy is not ruled out."

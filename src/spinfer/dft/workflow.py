@@ -14,7 +14,7 @@ from spinfer.dft.campaign import Campaign, Journal
 from spinfer.dft.cells import Axis, Order
 from spinfer.dft.elk import Elk
 from spinfer.dft.outcar import is_outcar, read_outcar
-from spinfer.dft.table import Row
+from spinfer.dft.table import Row, new_row
 from spinfer.dft.volume import is_cubic, relaxed_twin, volume_scan
 from spinfer.errors import InputError, located
 from spinfer.files import write_text
@@ -84,6 +84,7 @@ def compute_table(
     elk = find_elk() if calculations else None
     journal = Journal.at(output)
     keys = [row["key"] for row in read]
+    without_minimum: list[Calculation] = []
     with journal.locked():
         journal.add(*read)
         if elk:
@@ -92,14 +93,12 @@ def compute_table(
                 campaign = Campaign(journal, elk, executor, lambda row: say(describe(row)))
                 _run(campaign, calculations + scans, say)
                 twins = [relaxed_twin(one, journal.best()) for one in calculations if grid.relax_volume]
-                for one, twin in zip(calculations, twins, strict=False):
-                    if twin is None:
-                        say(f"{one.compound}, Ueff {one.ueff:g} eV: no relaxed volume; the scan has no clear minimum.")
+                without_minimum = [one for one, twin in zip(calculations, twins, strict=False) if twin is None]
                 if relaxed := list(filter(None, twins)):
                     _run(campaign, relaxed, say)
             keys += [one.key for one in (*calculations, *relaxed)]
     best = journal.best()
-    rows = [best[key] for key in dict.fromkeys(keys)]
+    rows = [best[key] for key in dict.fromkeys(keys)] + [_no_relaxed_row(best[one.key]) for one in without_minimum]
     counts = ", ".join(f"{count} {status}" for status, count in Counter(row["status"] for row in rows).items())
     say("\n".join(["", *map(describe, rows), f"{counts}. The table is {journal.moments_file}."]))
     return rows
@@ -112,6 +111,11 @@ def write_inputs(paths: Sequence[Path], folder: Path, grid: Grid, elk: Elk) -> i
         for name, text in elk.inputs(one, start).items():
             write_text(folder / "runs" / one.folder_name(start) / name, text)
     return len(jobs)
+
+
+def _no_relaxed_row(given: Row) -> Row:
+    settings = {name: given[name] for name in ("compound", "ueff_eV", "soc", "order", "axis")}
+    return new_row(**settings, geometry="relaxed", status="unconverged", note="The scan has no clear minimum.")
 
 
 def _calculations(structures: Sequence[Path], grid: Grid) -> list[Calculation]:
@@ -132,7 +136,8 @@ def describe(row: Row) -> str:
     if row["ueff_eV"] is not None:
         settings += [f"Ueff {row['ueff_eV']:g} eV", "SOC" if row["soc"] else "no SOC", row["order"]]
         settings += [f"along {row['axis']}"] if row["soc"] and row["axis"] else []
-        settings += [f"{row['geometry']} {row['volume_A3']:.2f} A^3"] if row["geometry"] != "given" else []
+        if row["geometry"] != "given":
+            settings += [row["geometry"] + (f" {row['volume_A3']:.2f} A^3" if row["volume_A3"] else "")]
     if row["status"] != "converged":
         return f"{', '.join(filter(None, settings))}: {row['status']}. {row['note'] or ''}".rstrip()
     names = "spin", "orbital", "net"

@@ -102,8 +102,8 @@ def entries_from(rows: Mapping[int, Mapping[str, str]], folder: Path, name: str)
         with located(f"row {number}"):
             labels = _labels(row)
         try:
-            if row.get("status") in ("unconverged", "failed") or row.get("geometry") == "scan":
-                raise InputError("the run did not converge, or is a point of an energy-volume curve.")
+            if row.get("status") in ("unconverged", "failed", "outdated") or row.get("geometry") == "scan":
+                raise InputError("the run did not converge, is outdated, or is a point of an energy-volume curve.")
             if "geometry" in row and not set(row.get("element", "U").split()) <= set(F_ACTINIDES):
                 raise InputError(f"the moments are those of {row['element']}, not of an actinide with 5f electrons.")
             if not labels.keys() & {"ordering", "spin", "orbital"}:
