@@ -7,9 +7,9 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from crystals import rock_salt_text
+from crystals import rock_salt, rock_salt_text
 
-from spinfer.dft import Journal, row_structure, shipped_table
+from spinfer.dft import Calculation, Journal, row_structure, shipped_table
 from spinfer.dft.table import lowest_energy, new_row, read_runs
 from spinfer.learning.table import entries_from
 
@@ -41,14 +41,14 @@ def test_a_killed_campaign_loses_no_finished_run_and_repeats_none(stand_in, cif,
     run_cli(*arguments, tmp_path / "whole")
     needed = calls(stand_in)
     (stand_in.species / "calls").write_text("")
-    # The first three runs take eleven calls of Elk.
-    misbehave(stand_in, 'if [ "$calls" -eq 12 ]; then sleep 0.5; kill -9 $PPID; fi')
+    # The first three runs take thirteen calls of Elk.
+    misbehave(stand_in, 'if [ "$calls" -eq 14 ]; then sleep 0.5; kill -9 $PPID; fi')
     killed = subprocess.run([sys.executable, "-m", "spinfer", *arguments, tmp_path / "cut"], check=False)
     assert killed.returncode == -signal.SIGKILL
     assert len(table(tmp_path / "cut/runs.csv")) == 3
 
     assert "Already done: 3" in run_cli(*arguments, tmp_path / "cut").out
-    assert calls(stand_in) == needed[:12] + needed[11:]
+    assert calls(stand_in) == needed[:14] + needed[13:]
     whole, cut = ([row | {"cpu_s": 0} for row in table(tmp_path / name / "moments.csv")] for name in ("whole", "cut"))
     assert cut == whole
 
@@ -105,9 +105,9 @@ def test_the_converged_start_of_lowest_energy_is_kept():
 
 @pytest.mark.parametrize(("drop", "status"), [(0.02, "unconverged"), (0.002, "converged"), (-0.02, "converged")])
 def test_a_converged_start_is_no_result_if_an_unconverged_one_got_lower(stand_in, cif, tmp_path, run_cli, drop, status):
-    # The ramped start, which is the first four calls, ends `drop` hartree lower and never converges.
-    energy = f"$([ $calls -le 4 ] && echo {-9 - drop} || echo -9.0)"
-    unsettle = '[ $calls -gt 4 ] || { grep -v "Convergence targets" INFO.OUT > cut; mv cut INFO.OUT; }'
+    # The ramped start, which is the first five calls, ends `drop` hartree lower and never converges.
+    energy = f"$([ $calls -le 5 ] && echo {-9 - drop} || echo -9.0)"
+    unsettle = '[ $calls -gt 5 ] || { grep -v "Convergence targets" INFO.OUT > cut; mv cut INFO.OUT; }'
     misbehave(stand_in, f'sed "s/^ total energy  .*/ total energy : {energy}/" "$home/INFO.OUT" > INFO.OUT\n{unsettle}')
     outcome = run_cli("dft", cif, "--ueff", 4, "--workers", 1, "-o", tmp_path / "US.csv")
     (row,) = table(tmp_path / "US.csv")
@@ -117,7 +117,7 @@ def test_a_converged_start_is_no_result_if_an_unconverged_one_got_lower(stand_in
 
 def test_the_energy_of_a_start_that_diverged_counts_for_nothing(stand_in, cif, tmp_path, run_cli):
     diverge = "s/^ total energy  .*/ total energy : -99999.0/; /Convergence targets/d; /^RMS change/s/:.*/: 0.9/"
-    misbehave(stand_in, f'[ $calls -gt 4 ] || sed "{diverge}" "$home/INFO.OUT" > INFO.OUT')
+    misbehave(stand_in, f'[ $calls -gt 5 ] || sed "{diverge}" "$home/INFO.OUT" > INFO.OUT')
     run_cli("dft", cif, "--ueff", 4, "--workers", 1, "-o", tmp_path / "US.csv")
     (row,) = table(tmp_path / "US.csv")
     assert (row["status"], row["start"], row["starts_converged"]) == ("converged", "direct", "1")
@@ -130,12 +130,42 @@ def test_orbitals_that_never_come_to_rest_give_no_result(stand_in, cif, tmp_path
     assert {run["status"] for run in table(tmp_path / "US-runs/runs.csv")} == {"unconverged"}
 
 
+@pytest.mark.parametrize(
+    ("script", "note"),
+    [
+        ("rm STATE.OUT", "no whole STATE.OUT"),
+        ("printf 'ab' > STATE.OUT", "no whole STATE.OUT"),
+        ("sed -i '9s/[0-9]*\\.[0-9]*/NaN/' DMATMT.OUT", "not numbers"),
+    ],
+)
+def test_a_run_with_ueff_whose_files_are_broken_fails_alone(stand_in, cif, tmp_path, run_cli, script, note):
+    misbehave(stand_in, f"[ $calls -ne 2 ] || {script}")
+    run_cli("dft", cif, "--ueff", 4, "--workers", 1, "-o", tmp_path / "out")
+    ramped, direct = table(tmp_path / "out/runs.csv")
+    assert (ramped["status"], direct["status"]) == ("failed", "converged")
+    assert note in ramped["note"]
+
+
+@pytest.mark.parametrize(("change", "averaged"), [("0.2E-05", True), ("0.5E-06", False)])
+def test_only_an_energy_that_is_not_steady_is_averaged(stand_in, change, averaged):
+    misbehave(stand_in, f'sed "/^RMS change/s/:.*/: {change}/" "$home/INFO.OUT" > INFO.OUT')
+    attempt = stand_in.run(Calculation.of(rock_salt(), ueff=4), "direct")
+    assert attempt.result.converged
+    assert ("average-INFO.OUT" in attempt.files) == averaged
+
+
+def test_an_elk_that_does_not_start_says_why(stand_in, cif, tmp_path, run_cli):
+    run_cli("dft", cif, "-o", tmp_path / "out")
+    stand_in.program.write_text("#!/bin/sh\necho libblas is missing; exit 127")
+    assert "libblas is missing" in " ".join(run_cli("dft", cif, "--soc", "off", "-o", tmp_path / "out").err.split())
+
+
 def test_a_scan_without_a_minimum_is_no_success(stand_in, cif, tmp_path, run_cli):
     energy = "$(grep -A1 avec elk.in | awk 'NR == 2 { print -$2 }')"
     misbehave(stand_in, f'sed "s/^ total energy  .*/ total energy : {energy}/" "$home/INFO.OUT" > INFO.OUT')
     outcome = run_cli("dft", cif, "--relax-volume", "-o", tmp_path / "US.csv")
     assert outcome.status == 1
-    assert "relaxed: unconverged. The scan has no clear minimum." in " ".join(outcome.out.split())
+    assert "relaxed: unconverged. The converged points of the scan show no clear" in " ".join(outcome.out.split())
 
 
 def test_a_folder_of_format_1_keeps_its_runs_and_repeats_only_the_outdated(stand_in, cif, tmp_path, run_cli):
@@ -156,6 +186,7 @@ def test_a_folder_of_format_1_keeps_its_runs_and_repeats_only_the_outdated(stand
     }
     assert all(row["spin_moment"] for row in rows)
     assert len(entries_from(dict(enumerate(rows)), tmp_path, "moments.csv")[0]) == 2
+    assert "to do: 5" in run_cli("dft", cif, "--relax-volume", "-o", tmp_path).out
 
 
 def test_another_version_of_elk_cannot_add_to_a_folder(stand_in, cif, tmp_path, run_cli):

@@ -46,6 +46,17 @@ def test_a_slow_double_well_ends_in_a_well_however_fast_the_rest_is(tmp_path_fac
     assert loops <= 100  # plain loops need up to 390
 
 
+@pytest.mark.parametrize(("offset", "rate"), [(0.002, 0.02), (0.02, 0.002)])
+def test_a_tiny_drift_that_grows_is_followed(tmp_path, offset, rate):
+    at_rest, _, values = relax(tmp_path / "STATE.OUT", [offset], lambda x: x + rate * x * (1 - (x / 0.4) ** 2))
+    assert at_rest
+    assert values == pytest.approx([0.4], abs=0.02)
+
+
+def test_a_state_that_stops_dead_is_at_rest(tmp_path):
+    assert relax(tmp_path / "STATE.OUT", [0.0], np.ones_like)[0]
+
+
 def test_a_state_that_keeps_drifting_is_not_at_rest(tmp_path):
     at_rest, loops, _ = relax(tmp_path / "STATE.OUT", [0.0], lambda values: values + 1e-4)
     assert (at_rest, loops) == (False, 240)

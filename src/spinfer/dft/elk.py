@@ -63,7 +63,10 @@ class Elk:
         """As in the table's column `program`. Without an input file, Elk says it and stops."""
         with tempfile.TemporaryDirectory(prefix="spinfer-elk-") as scratch:
             self._execute(Path(scratch))
-            return program_name(read_text(Path(scratch, "elk.log")))
+            log = read_text(Path(scratch, "elk.log"))
+        if (name := program_name(log)) == "Elk":
+            raise InputError(f"{self.program} does not start as Elk does: {' '.join(log.split())[:200]}")
+        return name
 
     def check_species(self, calculation: Calculation) -> None:
         for symbol in calculation.cell.structure.composition:

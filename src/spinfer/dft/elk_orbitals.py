@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from scipy.io import FortranEOFError, FortranFile
+from scipy.io import FortranEOFError, FortranFile, FortranFormattingError
 
 LOOPS_PER_ROUND = 4
 _MOST_ROUNDS = 60
@@ -29,10 +29,13 @@ def relax_orbitals(state_file: Path, matrices: np.ndarray, run_round: Callable[[
     for count in range(1, _MOST_ROUNDS + 1):
         before, here = here, per_actinide * run_round()
         step, drift = here - before, here - start
-        if np.linalg.norm(drift) < _DRIFT_AT_REST and np.linalg.norm(step) < _STEP_AT_REST:
+        step_size = float(np.linalg.norm(step))
+        # However small it is, a drift that grows leads away from a saddle point.
+        allowed = -1 if earlier is None else min(_DRIFT_AT_REST, np.linalg.norm(earlier[1]))
+        if np.linalg.norm(drift) <= allowed and step_size < _STEP_AT_REST:
             return True, count * LOOPS_PER_ROUND
         gain = 1.0 if earlier is None else _gain(step, drift, start - earlier[0], drift - earlier[1])
-        gain = min(gain, _LARGEST_GAIN, _LONGEST_LEAP / float(np.linalg.norm(step)))
+        gain = min(gain, _LARGEST_GAIN, _LONGEST_LEAP / step_size if step_size else 0.0)
         earlier, start = (start, drift), here + gain * step
         previous, state = state, _read_state(state_file)
         _write_leap(state_file, previous, state, gain)
@@ -51,9 +54,12 @@ def _gain(step: np.ndarray, drift: np.ndarray, start_change: np.ndarray, drift_c
 
 def _read_state(path: Path) -> list[np.ndarray]:
     records = []
-    with FortranFile(path) as file, suppress(FortranEOFError):
-        while True:
-            records.append(file.read_record(np.uint8))
+    try:
+        with FortranFile(path) as file, suppress(FortranEOFError):
+            while True:
+                records.append(file.read_record(np.uint8))
+    except (FileNotFoundError, FortranFormattingError):
+        raise ValueError(f"Elk left no whole {path.name}") from None
     return records
 
 

@@ -93,6 +93,8 @@ def _history(name: str, info: str, suffix: str = "") -> np.ndarray:
 def density_matrices(text: str) -> np.ndarray:
     """(atoms, spin, spin, m, m)."""
     entries = [_numbers(line) for line in re.findall(r"^ *-?\d +-?\d +(-?\d+\..*)", text, re.MULTILINE)]
+    if not entries or any(len(entry) != 2 for entry in entries) or len(entries) % 14**2:
+        raise ValueError("Elk's 5f density matrices are not numbers")
     return (np.array(entries) @ [1, 1j]).reshape(-1, 2, 2, 7, 7)
 
 

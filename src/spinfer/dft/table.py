@@ -122,7 +122,7 @@ def attempt_row(calculation: Calculation, start: str, attempt: Attempt) -> Row:
 
 def is_outdated(run: Row) -> bool:
     """Elk runs of format 1 could stop with their orbitals on a saddle point, and their volume scans could be dented."""
-    return run["format"] == 1 and run["start"] != "VASP" and (run["ueff_eV"] > 0 or run["geometry"] != "given")
+    return run["format"] == 1 and run["start"] != "VASP" and bool(run["ueff_eV"] or run["geometry"] != "given")
 
 
 def lowest_energy(runs: Iterable[Row]) -> list[Row]:
@@ -142,7 +142,7 @@ def lowest_energy(runs: Iterable[Row]) -> list[Row]:
         ceiling = kept["energy_eV"] - _CLEARLY_LOWER if converged else -np.inf
         lower = [run for run in starts if run["last_energy_eV"] is not None and run["last_energy_eV"] < ceiling]
         row = (lower or [kept])[0] | {"starts_converged": len(converged), "spread_eV": spread, "cpu_s": cost}
-        if is_outdated(row):
+        if is_outdated(row) and row["status"] == "converged":
             row |= {"status": "outdated", "note": _OUTDATED}
         elif lower:
             row["note"] = "The start that converged is metastable: this one had already reached a lower energy."

@@ -115,7 +115,8 @@ def write_inputs(paths: Sequence[Path], folder: Path, grid: Grid, elk: Elk) -> i
 
 def _no_relaxed_row(given: Row) -> Row:
     settings = {name: given[name] for name in ("compound", "ueff_eV", "soc", "order", "axis")}
-    return new_row(**settings, geometry="relaxed", status="unconverged", note="The scan has no clear minimum.")
+    note = "The converged points of the scan show no clear minimum, so the table has no such row."
+    return new_row(**settings, geometry="relaxed", status="unconverged", note=note)
 
 
 def _calculations(structures: Sequence[Path], grid: Grid) -> list[Calculation]:
