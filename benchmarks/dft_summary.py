@@ -133,7 +133,7 @@ def metastability(data):
         f"converged in {len(gaps)}.\n\n"
         f"- In {len(other)} they ended in different states, up to {other[MOMENTS].max(axis=None):.1f} muB and "
         f"{other.energy_eV.max():.2f} eV per actinide apart.\n"
-        f"- In {len(same)} their moments agree to 0.05 muB. The energies of these differ by {median:.0f} meV per "
+        f"- In {len(same)} their moments agree to 0.05 muB. The energies of these differ by {median:.1f} meV per "
         f"actinide in the median,\n  by under {most:.0f} meV in nine of ten, and by at most {worst:.0f} meV."
     )
 
