@@ -31,7 +31,7 @@ def relax_orbitals(state_file: Path, matrices: np.ndarray, run_round: Callable[[
         step, drift = here - before, here - start
         step_size = float(np.linalg.norm(step))
         # However small it is, a drift that grows leads away from a saddle point.
-        allowed = -1 if earlier is None else min(_DRIFT_AT_REST, np.linalg.norm(earlier[1]))
+        allowed = -1.0 if earlier is None else min(_DRIFT_AT_REST, float(np.linalg.norm(earlier[1])))
         if np.linalg.norm(drift) <= allowed and step_size < _STEP_AT_REST:
             return True, count * LOOPS_PER_ROUND
         gain = 1.0 if earlier is None else _gain(step, drift, start - earlier[0], drift - earlier[1])
