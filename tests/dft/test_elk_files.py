@@ -37,6 +37,13 @@ def test_the_input_is_in_atomic_units_with_opposite_fields_on_the_two_sheets():
     assert np.loadtxt(written["atoms"][3:5])[:, 5].tolist() == [-0.01, 0.01]
 
 
+@pytest.mark.parametrize(
+    ("ueff", "stage", "tasks"), [(0, "converge", "0 15"), (0, "refine", "1 15"), (4, "refine", "1 15")]
+)
+def test_every_stage_that_gives_a_result_asks_for_orbital_moments(ueff, stage, tasks):
+    assert blocks(stage_inputs(Calculation.of(rock_salt(), ueff=ueff), "direct")[stage])["tasks"] == tasks.split()
+
+
 def test_the_ramped_start_settles_without_ueff_and_then_resumes():
     stages = [blocks(text) for text in stage_inputs(Calculation.of(rock_salt(), ueff=4, soc=False), "ramped").values()]
     assert [stage["tasks"] for stage in stages] == [["0"], ["1"], ["1"], ["1"], ["1"]]
