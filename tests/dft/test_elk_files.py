@@ -50,6 +50,14 @@ def test_the_ramped_start_settles_without_ueff_and_then_resumes():
     assert [float(stage["dft+u"][1].split()[2]) > 0 for stage in stages] == [False, True, True, True, True]
 
 
+def test_the_ramped_start_waits_for_a_potential_that_is_slow_to_settle():
+    # From the second loop of antiferromagnetic UCl3. With Ueff 6 eV from a change of 0.3 on, it diverges.
+    changes = [2, 2, 1, 0.5, 0.8, 0.7, 0.7, 0.7, 0.3, 0.3, 0.2, 0.08, 0.04, 0.01, 2e-3, 4e-4, 1e-4, 9e-5, 8e-5]
+    settle = blocks(stage_inputs(Calculation.of(rock_salt(), ueff=6), "ramped")["settle"])
+    seen = changes[: int(settle["maxscl"][0]) - 2]
+    assert next((change for change in seen if change < float(settle["epspot"][0])), seen[-1]) < 5e-3
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_type_one_order_has_four_parallel_and_eight_opposite_neighbours_from_any_setting(seed):
     cell = magnetic_cell(another_setting(rock_salt(), seed, cells=2), "AFM")

@@ -24,7 +24,8 @@ _ONE_ROUND: Blocks = {"epspot": 0.0, "maxscl": LOOPS_PER_ROUND}
 # Elk's energy jitters by up to 1e-3 hartree however long it runs, so it is averaged over a few more small steps.
 _AVERAGING: Blocks = {"mixtype": 0, "amixpm": "0.15 1.0", "epsengy": 0.0, "maxscl": 6}
 _REFINING: Blocks = {"epspot": 3e-6, "maxscl": 240}
-_SETTLING_LOOPS = 12
+# Mostly a dozen loops, but UCl3 needs 18, and Ueff makes an unsettled potential diverge.
+_SETTLING: Blocks = {"epspot": 5e-4, "epsengy": 1.0, "maxscl": 40}
 # In a larger cell, charge sloshes between the actinides at any step above about 0.03.
 _LARGE_CELL_ATOMS = 8
 _SMALL_STEPS: Blocks = {"amixpm": "0.02 0.6"}
@@ -43,7 +44,7 @@ def stage_inputs(calculation: Calculation, start: str) -> dict[str, str]:
     mixer = _ADAPTIVE | steps if calculation.ueff else _BROYDEN
     orbital_moments = "\n15" if calculation.soc else ""
     if start == "ramped":
-        without_ueff = {"dft+u": _hubbard(calculation.cell.structure, 0.0), "maxscl": _SETTLING_LOOPS}
+        without_ueff = _SETTLING | {"dft+u": _hubbard(calculation.cell.structure, 0.0)}
         stages = {"settle": _BROYDEN | without_ueff, "converge": mixer | resumed | _ROUGHLY}
     else:
         stages = {"converge": mixer | (_ROUGHLY if calculation.ueff else {"tasks": f"0{orbital_moments}"})}
