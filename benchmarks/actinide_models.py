@@ -33,7 +33,8 @@ from spinfer.learning.screening import chosen_ueff, screen
 from spinfer.learning.splits import GROUPINGS, conformal_bound, grouped_folds, groups_of, pick
 from spinfer.learning.table import CLASSES, Entry, compounds_of, read_tables, shipped_entries
 from spinfer.learning.training import moment_parts, ordering_parts, ordering_table
-from spinfer.learning.validation import error_sizes
+from spinfer.learning.validation import error_sizes, held_out_moments, moment_scores
+from spinfer.parallel import open_executor
 
 ROOT = Path(__file__).resolve().parents[1]
 CARD = ROOT / "docs" / "model-card.md"
@@ -188,7 +189,7 @@ def as_used_section(entries, describe):
     }
 
 
-def elk_section(entries, card, repeats):
+def elk_section(entries, describe, card, repeats):
     labels, rows = moment_labels(entries), []
     endpoints = [moment_endpoint(entries, kind) for kind in ("spin", "orbital")]
     for grouping in GROUPINGS:
@@ -216,7 +217,20 @@ def elk_section(entries, card, repeats):
     ueffs = ", ".join(
         f"{np.sum([e.ueff == ueff for e in entries])} at {ueff:g} eV" for ueff in sorted({e.ueff for e in entries})
     )
-    return f"{card['rows']} rows ({ueffs}); compounds: {counts}.\n\n" + table(header, rows)
+    default = default_ueff_scores(entries, describe, repeats)
+    return f"{card['rows']} rows ({ueffs}); compounds: {counts}.\n\n{table(header, rows)}\n\n{default}"
+
+
+def default_ueff_scores(entries, describe, repeats):
+    with open_executor() as executor:
+        held_out = held_out_moments(entries, describe(compounds_of(entries), 1.0), "compounds", repeats, executor)
+    rows = np.flatnonzero([entry.ueff == 4 and entry.soc for entry in entries])
+    scores = moment_scores(pick(entries, rows), *(values[:, rows] for values in held_out))
+    figures = ", ".join(f"{name} {found['rmse']:.2f} ({found['coverage']:.0%})" for name, found in scores.items())
+    return (
+        f"Rows at Ueff 0 are the easiest. On the {len(rows)} with the default settings of `screen`, 4 eV and "
+        f"spin-orbit coupling,\nand with compounds apart, the RMSE (and coverage) is: {figures}."
+    )
 
 
 def measured_section(curated, describe, model):
@@ -285,7 +299,7 @@ def main():
         return
 
     sections = {
-        "elk": elk_section(curated.moments, card["moments"], options.repeats),
+        "elk": elk_section(curated.moments, plain.describe, card["moments"], options.repeats),
         "measured": measured_section(curated, plain.describe, model),
         "domain": domain_section(options.data / "structures", model),
     }

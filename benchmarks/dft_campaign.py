@@ -16,7 +16,7 @@ import numpy as np
 
 from spinfer.crystal.disorder import Atom, assemble
 from spinfer.dft import PRECISIONS, Calculation, Campaign, Elk, Journal
-from spinfer.dft.table import SHIPPED_RUNS, lowest_energy, read_runs
+from spinfer.dft.table import SHIPPED_RUNS, read_runs
 from spinfer.dft.volume import is_cubic, relaxed_twin, volume_scan
 from spinfer.parallel import open_executor
 
@@ -161,13 +161,14 @@ def steps(rows) -> Iterator[tuple[str, list[Calculation]]]:
 
 def print_status(table):
     runs = read_runs(table)
+    journal = Journal(table.parent, table, table, {(run["key"], run["start"]): run for run in runs})
     spent = {(run["key"], run["start"]): run["cpu_s"] for run in runs if run["status"] != "failed"}
-    plan = list(steps(lambda: {row["key"]: row for row in lowest_energy(runs)}))
-    jobs = {(one.key, start): one for _, step in plan for one in step for start in one.starts}
+    plan = list(steps(journal.best))
+    jobs = {(one.key, start): one for _, step in plan for one, start in journal.jobs(step)}
     rate = np.median([spent[job] / one.expected_seconds for job, one in jobs.items() if job in spent])
     total = 0.0
     for name, step in plan:
-        left = [one for one in step for start in one.starts if (one.key, start) not in spent]
+        left = [one for one, start in journal.jobs(step) if (one.key, start) not in spent]
         total += (hours := rate * sum(one.expected_seconds for one in left) / 3600)
         print(f"{name:45} {len(left):4} runs left, about {hours:.1f} core-hours")
     print(f"Spent: {sum(spent.values()) / 3600:.1f} core-hours. Left: about {total:.1f}.")

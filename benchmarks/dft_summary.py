@@ -13,7 +13,7 @@ from dft_campaign import PAPER, PAPER_LARGE
 
 from spinfer.crystal import read_structure
 from spinfer.dft import shipped_table
-from spinfer.dft.table import SHIPPED_RUNS, read_runs
+from spinfer.dft.table import SHIPPED_RUNS, read_runs, same_state
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs" / "dft.md"
@@ -112,29 +112,33 @@ def differences(rows, setting, usual):
     return table(["", "Ueff (eV)", "Energy (meV per actinide)", "Spin (muB)", "Orbital (muB)"], lines)
 
 
-def volumes(data):
+def volumes(data, everything):
     lines = [
         [pair.compound, f"{pair.volume_A3_usual:.2f} to {pair.volume_A3:.2f}"]
         + [f"{pair[f'{name}_usual']:.2f} to {pair[name]:.2f}" for name in MOMENTS[:2]]
         for pair in twins(data, "geometry", "given")
     ]
     header = ["", "Volume per actinide (Å³)", "Spin (muB)", "Orbital (muB)"]
-    return f"From the given to the relaxed volume: FM, spin-orbit coupling, Ueff 0.\n\n{table(header, lines)}"
+    scanned, relaxed = (set(everything.compound[everything.geometry == kind]) for kind in ("scan", "relaxed"))
+    without = f" No clear minimum: {', '.join(sorted(scanned - relaxed))}." if scanned - relaxed else ""
+    return f"From the given to the relaxed volume: FM, spin-orbit coupling, Ueff 0.{without}\n\n{table(header, lines)}"
 
 
-def metastability(data):
-    runs = pd.DataFrame(read_runs(SHIPPED_RUNS)).query("status == 'converged' and ueff_eV > 0 and soc == 1")
-    gaps = runs.groupby("key")[["energy_eV", *MOMENTS]].agg(lambda both: both.diff().abs().iloc[-1]).dropna()
-    alike = gaps[MOMENTS].max(axis=1) < 0.05
-    same, other = gaps[alike], gaps[~alike]
-    median, most, worst = 1000 * same.energy_eV.quantile([0.5, 0.9, 1])
+def metastability():
+    runs = pd.DataFrame(read_runs(SHIPPED_RUNS)).query("ueff_eV > 0").set_index("key")
+    ramped, direct, stepped = (runs[runs.start == start] for start in ("ramped", "direct", "stepped"))
+    alike = pd.Series({key: same_state(run, direct.loc[key]) for key, run in ramped.iterrows()})
+    gaps = (ramped[["energy_eV", *MOMENTS]] - direct[["energy_eV", *MOMENTS]]).abs()
+    same, other = gaps.loc[alike[alike].index], gaps.loc[alike[~alike].index]
+    median, worst = 1000 * same.energy_eV.quantile([0.5, 1])
+    gains = pd.concat([ramped.energy_eV, direct.energy_eV], axis=1).min(axis=1) - stepped.energy_eV
     return (
-        f"Of the {len(data.query('ueff_eV > 0 and soc'))} rows with spin-orbit coupling and Ueff above 0, both starts "
-        f"converged in {len(gaps)}.\n\n"
-        f"- In {len(other)} they ended in different states, up to {other[MOMENTS].max(axis=None):.1f} muB and "
-        f"{other.energy_eV.max():.2f} eV per actinide apart.\n"
-        f"- In {len(same)} their moments agree to 0.05 muB. The energies of these differ by {median:.1f} meV per "
-        f"actinide in the median,\n  by under {most:.0f} meV in nine of ten, and by at most {worst:.0f} meV."
+        f"Of the {len(alike)} calculations with Ueff above 0:\n\n"
+        f"- In {len(same)}, the two starts reached the same state. Their energies differ by {median:.1f} meV per "
+        f"actinide in the median,\n  and by at most {worst:.0f} meV.\n"
+        f"- In {len(other)} ({ramped.soc[other.index].sum()} of the {ramped.soc.sum()} with spin-orbit coupling), they "
+        f"ended up to {other[MOMENTS].max(axis=None):.1f} muB and {other.energy_eV.max():.2f} eV per actinide apart."
+        f"\n  In {(gains > 0.02).sum()} of these, the third start was lower than both by 0.02 to {gains.max():.2f} eV."
     )
 
 
@@ -159,8 +163,8 @@ def main():
         "A denser k-mesh": precision(checks),
         "Moments in the plane, minus along c": differences(checks, "axis", "c"),
         "Ferromagnet minus antiferromagnet": differences(checks, "order", "AFM"),
-        "Relaxed volumes": volumes(data),
-        "Metastable states": metastability(data),
+        "Relaxed volumes": volumes(data, everything),
+        "Metastable states": metastability(),
         "Cost": cost(data),
     }
     figures = "".join(f"\n\n### {title}\n\n{text}" for title, text in sections.items())

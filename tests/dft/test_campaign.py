@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from crystals import rock_salt, rock_salt_text
 
-from spinfer.dft import Calculation, Journal, row_structure, shipped_table
+from spinfer.dft import Calculation, Journal, row_structure
 from spinfer.dft.table import lowest_energy, new_row, read_runs
 from spinfer.learning.table import entries_from
 
@@ -59,6 +59,12 @@ def test_a_run_that_was_stopped_is_not_recorded(stand_in, cif, tmp_path, run_cli
     assert table(tmp_path / "out/runs.csv") == []
 
 
+def test_stopping_one_run_keeps_the_other_that_was_under_way(stand_in, cif, tmp_path, run_cli):
+    misbehave(stand_in, "if grep -A1 spinorb elk.in | grep -q true; then sleep 0.1; kill -TERM $$; else sleep 0.3; fi")
+    assert run_cli("dft", cif, "--soc", "both", "--workers", 2, "-o", tmp_path / "out").status == 130
+    assert [(run["soc"], run["status"]) for run in table(tmp_path / "out/runs.csv")] == [("0", "converged")]
+
+
 def test_an_unconverged_run_has_no_numbers_and_is_not_repeated(stand_in, cif, tmp_path, run_cli):
     misbehave(stand_in, 'grep -v "Convergence targets" "$home/INFO.OUT" > INFO.OUT')
     for _ in range(2):
@@ -67,11 +73,14 @@ def test_an_unconverged_run_has_no_numbers_and_is_not_repeated(stand_in, cif, tm
     assert (row["status"], row["spin_moment"], row["energy_eV"], len(calls(stand_in))) == ("unconverged", "", "", 2)
 
 
-def test_moments_that_drift_get_more_loops(stand_in, cif, tmp_path, run_cli):
-    misbehave(stand_in, '[ "$calls" -gt 1 ] || sed s/1.918706203/1.95/ "$home/INFO.OUT" > INFO.OUT')
+@pytest.mark.parametrize(
+    ("drifting", "status", "loops"), [(1, "converged", "30"), (3, "converged", "60"), (99, "unconverged", "255")]
+)
+def test_moments_that_drift_get_more_loops(stand_in, cif, tmp_path, run_cli, drifting, status, loops):
+    misbehave(stand_in, f'[ "$calls" -gt {drifting} ] || sed s/1.918706203/1.95/ "$home/INFO.OUT" > INFO.OUT')
     run_cli("dft", cif, "-o", tmp_path / "US.csv")
     (row,) = table(tmp_path / "US.csv")
-    assert (row["status"], row["loops"], row["program"]) == ("converged", "30", "Elk 10.2.4")
+    assert (row["status"], row["loops"], row["program"]) == (status, loops, "Elk 10.2.4")
 
 
 @pytest.mark.parametrize(
@@ -86,11 +95,17 @@ def test_a_failed_run_says_why_and_is_tried_again(stand_in, cif, tmp_path, run_c
     assert run_cli("dft", cif, "-o", tmp_path / "out").status == 0
 
 
-def test_the_relaxed_row_lies_at_the_lowest_energy(stand_in, cif, tmp_path, run_cli):
+@pytest.mark.parametrize("failing", [False, True])
+def test_the_one_relaxed_row_lies_at_the_lowest_energy(stand_in, cif, tmp_path, run_cli, failing):
     # Half the lattice constant is 5.187 bohr; put the minimum at 5.3.
     energy = "$(grep -A1 avec elk.in | awk 'NR == 2 { print ($2 - 5.3) ^ 2 - 9 }')"
-    misbehave(stand_in, f'sed "s/^ total energy  .*/ total energy : {energy}/" "$home/INFO.OUT" > INFO.OUT')
-    assert run_cli("dft", cif, "--relax-volume", "-o", tmp_path / "US.csv").status == 0
+    parabola = f'sed "s/^ total energy  .*/ total energy : {energy}/" "$home/INFO.OUT" > INFO.OUT'
+    arguments = "dft", cif, "--relax-volume", "--workers", 1, "-o", tmp_path / "US.csv"
+    if failing:  # the first point of the scan
+        misbehave(stand_in, f"{parabola}\n[ $calls -ne 3 ]")
+        assert run_cli(*arguments).status == 1
+    misbehave(stand_in, parabola)
+    assert run_cli(*arguments).status == 0
     (row,) = (row for row in table(tmp_path / "US.csv") if row["geometry"] == "relaxed")
     assert float(row["volume_A3"]) == pytest.approx(2 * (5.3 * 0.529177) ** 3, rel=2e-3)
 
@@ -103,6 +118,24 @@ def test_the_converged_start_of_lowest_energy_is_kept():
     assert "Only one start" in lowest_energy(runs[1:])[0]["note"]
 
 
+@pytest.mark.parametrize(("gap", "spin", "named"), [(0.002, 0.87, True), (0.002, 0.01, False), (0.1, 0.87, False)])
+def test_another_state_of_nearly_the_same_energy_is_named(gap, spin, named):
+    run = new_row(key="k", ueff_eV=2, status="converged", orbital_moment=0.0)
+    (row,) = lowest_energy(run | {"energy_eV": e, "spin_moment": s, "net_moment": s} for e, s in [(gap, spin), (0, 0)])
+    assert (row["spin_moment"], "spin 0.87" in (row["note"] or "")) == (0, named)
+
+
+def test_two_starts_that_disagree_call_for_a_third_which_is_not_repeated(stand_in, cif, tmp_path, run_cli):
+    # The ramped start takes six calls and the direct one five. Each start ends lower than the one before.
+    energy = "$((-9 - (calls > 6) - (calls > 11))).0"
+    misbehave(stand_in, f'sed "s/^ total energy  .*/ total energy : {energy}/" "$home/INFO.OUT" > INFO.OUT')
+    arguments = "dft", cif, "--ueff", 6, "--workers", 1, "-o", tmp_path / "out"
+    run_cli(*arguments)
+    (row,) = table(tmp_path / "out/moments.csv")
+    assert (row["start"], row["starts_converged"]) == ("stepped", "3")
+    assert "to do: 0, roughly 0 min of CPU time. Already done: 3" in " ".join(run_cli(*arguments).out.split())
+
+
 @pytest.mark.parametrize(("drop", "status"), [(0.02, "unconverged"), (0.002, "converged"), (-0.02, "converged")])
 def test_a_converged_start_is_no_result_if_an_unconverged_one_got_lower(stand_in, cif, tmp_path, run_cli, drop, status):
     # The ramped start, which is the first five calls, ends `drop` hartree lower and never converges.
@@ -111,7 +144,7 @@ def test_a_converged_start_is_no_result_if_an_unconverged_one_got_lower(stand_in
     misbehave(stand_in, f'sed "s/^ total energy  .*/ total energy : {energy}/" "$home/INFO.OUT" > INFO.OUT\n{unsettle}')
     outcome = run_cli("dft", cif, "--ueff", 4, "--workers", 1, "-o", tmp_path / "US.csv")
     (row,) = table(tmp_path / "US.csv")
-    assert (row["status"], row["starts_converged"]) == (status, "1")
+    assert (row["status"], row["starts_converged"]) == (status, "2")
     assert bool(row["spin_moment"]) == (outcome.status == 0) == (status == "converged")
 
 
@@ -120,7 +153,7 @@ def test_the_energy_of_a_start_that_diverged_counts_for_nothing(stand_in, cif, t
     misbehave(stand_in, f'[ $calls -gt 5 ] || sed "{diverge}" "$home/INFO.OUT" > INFO.OUT')
     run_cli("dft", cif, "--ueff", 4, "--workers", 1, "-o", tmp_path / "US.csv")
     (row,) = table(tmp_path / "US.csv")
-    assert (row["status"], row["start"], row["starts_converged"]) == ("converged", "direct", "1")
+    assert (row["status"], row["start"], row["starts_converged"]) == ("converged", "direct", "2")
 
 
 def test_orbitals_that_never_come_to_rest_give_no_result(stand_in, cif, tmp_path, run_cli):
@@ -165,7 +198,7 @@ def test_a_scan_without_a_minimum_is_no_success(stand_in, cif, tmp_path, run_cli
     misbehave(stand_in, f'sed "s/^ total energy  .*/ total energy : {energy}/" "$home/INFO.OUT" > INFO.OUT')
     outcome = run_cli("dft", cif, "--relax-volume", "-o", tmp_path / "US.csv")
     assert outcome.status == 1
-    assert "relaxed: unconverged. The converged points of the scan show no clear" in " ".join(outcome.out.split())
+    assert "relaxed: unconverged. A run of the scan failed, or its converged points" in " ".join(outcome.out.split())
 
 
 def test_a_folder_of_format_1_keeps_its_runs_and_repeats_only_the_outdated(stand_in, cif, tmp_path, run_cli):
@@ -215,6 +248,8 @@ def test_inputs_can_be_written_without_running(stand_in, cif, tmp_path, run_cli)
     run_cli("dft", cif, "--inputs-only", "-o", tmp_path / "out")
     names = {path.name for path in (tmp_path / "out/runs").glob("*/*")}
     assert (names, calls(stand_in)) == ({"1-converge.in", "2-refine.in", "3-average.in", "U.in", "S.in"}, [])
+    run_cli("dft", cif, "--inputs-only", "--relax-volume", "-o", tmp_path / "out")
+    assert len(list((tmp_path / "out/runs").iterdir())) == 6
 
 
 @pytest.mark.parametrize(
@@ -228,38 +263,8 @@ def test_bad_options_are_explained(stand_in, cif, tmp_path, run_cli, options, co
     assert not (tmp_path / "out").exists()
 
 
-def test_the_shipped_table_holds_only_converged_and_physical_rows():
-    rows = shipped_table()
-    assert set(rows.status) == {"converged"}
-    assert rows.compound.nunique() >= 30
-    assert len(rows) >= 100
-    assert rows.program.nunique() == 1
-    assert not rows.duplicated(["compound", "ueff_eV", "soc", "order", "geometry"]).any()
-    assert (rows.orbital_moment[~rows.soc] == 0).all()
-    assert (rows.spin_moment < rows.f_occupation + 0.5).all()
-    # Hund's third rule: in a shell that is less than half full, the two moments are opposed.
-    magnetic = rows[rows.spin_moment > 0.5]
-    assert magnetic.net_moment.tolist() == pytest.approx(
-        (magnetic.spin_moment - magnetic.orbital_moment).abs().tolist(), abs=0.1
-    )
-    assert all(row_structure(row).formula == row.compound for _, row in rows.iterrows())
-
-
-def test_the_shipped_orbitals_have_left_their_saddle_point():
-    # Elk alone reports convergence at 4.87 muB after 29 loops. After 460, with a change of 1e-8 hartree, it has 4.070.
-    (moment,) = shipped_table().query("compound == 'UAs' and ueff_eV == 4 and soc").orbital_moment
-    assert moment == pytest.approx(4.070, abs=0.02)
-
-
 def test_a_crystal_without_its_hydrogen_is_not_computed(tmp_path, run_cli):
     (tmp_path / "a.cif").write_text(rock_salt_text("U", "O") + "_chemical_formula_sum 'H O U'\n")
     outcome = run_cli("dft", tmp_path / "a.cif", "-o", tmp_path / "out")
     assert outcome.status == 2
     assert "has hydrogen" in outcome.err
-
-
-def test_the_shipped_relaxed_volumes_are_near_the_measured_ones():
-    # Lattice constants at room temperature. PBE is known to come within about 2% for these.
-    measured = {"UN": 4.889, "UC": 4.960, "UP": 5.587, "UAs": 5.777, "UO2": 5.468}
-    volumes = shipped_table().query("geometry == 'relaxed'").set_index("compound").volume_A3
-    assert {name: (4 * volumes[name]) ** (1 / 3) for name in measured} == pytest.approx(measured, rel=0.02)

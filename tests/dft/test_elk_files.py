@@ -50,6 +50,13 @@ def test_the_ramped_start_settles_without_ueff_and_then_resumes():
     assert [float(stage["dft+u"][1].split()[2]) > 0 for stage in stages] == [False, True, True, True, True]
 
 
+@pytest.mark.parametrize(("ueff", "weak"), [(2, 1), (6, 2)])
+def test_the_stepped_start_passes_through_a_weak_ueff(ueff, weak):
+    stages = map(blocks, stage_inputs(Calculation.of(rock_salt(), ueff=ueff), "stepped").values())
+    ueffs = [27.211386 * float(stage["dft+u"][1].split()[2]) for stage in stages]
+    assert ueffs == pytest.approx([0, weak, weak, *[ueff] * 4], abs=1e-5)
+
+
 def test_the_ramped_start_waits_for_a_potential_that_is_slow_to_settle():
     # From the second loop of antiferromagnetic UCl3. With Ueff 6 eV from a change of 0.3 on, it diverges.
     changes = [2, 2, 1, 0.5, 0.8, 0.7, 0.7, 0.7, 0.3, 0.3, 0.2, 0.08, 0.04, 0.01, 2e-3, 4e-4, 1e-4, 9e-5, 8e-5]

@@ -76,7 +76,7 @@ class Calculation:
 
     @property
     def starts(self) -> tuple[str, ...]:
-        """DFT+U has metastable states, so it is approached from more than one side."""
+        """DFT+U has metastable states, so it is approached from two sides. A campaign may add a third."""
         return ("ramped", "direct") if self.ueff else ("direct",)
 
     @property

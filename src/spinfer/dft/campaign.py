@@ -1,6 +1,6 @@
 """Many Elk runs, in parallel, resumed from their table."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from spinfer.dft.calculation import Calculation
-from spinfer.dft.elk import Elk
+from spinfer.dft.elk import Attempt, Elk
 from spinfer.dft.table import (
     MOMENT_COLUMNS,
     RUN_COLUMNS,
@@ -18,10 +18,13 @@ from spinfer.dft.table import (
     is_outdated,
     lowest_energy,
     read_runs,
+    same_state,
     write_rows,
 )
 from spinfer.errors import InputError
 from spinfer.files import write_text
+
+Job = tuple[Calculation, str]  # with its start
 
 
 @dataclass
@@ -63,6 +66,16 @@ class Journal:
     def done(self) -> dict[tuple[str, str], Row]:
         return {job: run for job, run in self.runs.items() if run["status"] != "failed" and not is_outdated(run)}
 
+    def jobs(self, calculations: Iterable[Calculation]) -> list[Job]:
+        """Done or not. Two starts that end differently show that there are several states, and call for a third."""
+        done, jobs = self.done(), []
+        for one in {calculation.key: calculation for calculation in calculations}.values():
+            jobs += [(one, start) for start in one.starts]
+            runs = [done[one.key, start] for start in one.starts if (one.key, start) in done]
+            if len(runs) == 2 and not same_state(*runs):
+                jobs.append((one, "stepped"))
+        return jobs
+
     def best(self) -> dict[str, Row]:
         return {row["key"]: row for row in lowest_energy(self.runs.values())}
 
@@ -76,31 +89,37 @@ class Campaign:
     executor: Executor
     on_run: Callable[[Row], None] = lambda row: None
 
-    def pending(self, calculations: Iterable[Calculation]) -> list[tuple[Calculation, str]]:
+    def pending(self, calculations: Iterable[Calculation]) -> list[Job]:
         done = self.journal.done()
-        distinct = {calculation.key: calculation for calculation in calculations}
-        return [(one, start) for key, one in distinct.items() for start in one.starts if (key, start) not in done]
+        return [(one, start) for one, start in self.journal.jobs(calculations) if (one.key, start) not in done]
 
-    def run(self, calculations: Iterable[Calculation]) -> None:
-        """Compute what is missing, in the given order."""
+    def run(self, calculations: Sequence[Calculation]) -> None:
+        """Compute what is missing, in the given order, and then the third starts that this calls for."""
         jobs = self.pending(calculations)
         for calculation, _ in jobs:
             self.elk.check_species(calculation)
         if jobs:
             self._check_version()
+        self._run(jobs)
+        self._run([job for job in self.pending(calculations) if job not in jobs])
+
+    def _run(self, jobs: list[Job]) -> None:
         futures = {self.executor.submit(self.elk.run, *job): job for job in jobs}
         try:
             for future in as_completed(futures):
-                calculation, start = futures.pop(future)
-                attempt = future.result()
-                row = attempt_row(calculation, start, attempt)
-                self.journal.add(row)
-                for name, text in attempt.files.items():
-                    write_text(self.journal.folder / "runs" / calculation.folder_name(start) / name, text)
-                self.on_run(row)
+                self._record(*futures.pop(future), future.result())
         finally:
-            for future in futures:
-                future.cancel()
+            # Where only one run was stopped, the others that are under way still finish.
+            for future in as_completed([future for future in futures if not future.cancel()]):
+                if not future.exception():
+                    self._record(*futures[future], future.result())
+
+    def _record(self, calculation: Calculation, start: str, attempt: Attempt) -> None:
+        row = attempt_row(calculation, start, attempt)
+        self.journal.add(row)
+        for name, text in attempt.files.items():
+            write_text(self.journal.folder / "runs" / calculation.folder_name(start) / name, text)
+        self.on_run(row)
 
     def _check_version(self) -> None:
         """The energies of two versions differ by tens of eV, which would decide between starts and bend scans."""

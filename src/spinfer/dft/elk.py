@@ -11,9 +11,9 @@ from pathlib import Path
 
 from spinfer.crystal.reading import read_text
 from spinfer.dft.calculation import Calculation
-from spinfer.dft.elk_input import species_files, stage_inputs
+from spinfer.dft.elk_input import REFINING_LOOPS, species_files, stage_inputs
 from spinfer.dft.elk_orbitals import relax_orbitals
-from spinfer.dft.elk_output import density_matrices, loop_count, mean_energy, parse_elk
+from spinfer.dft.elk_output import density_matrices, loop_count, mean_energy, met_targets, parse_elk
 from spinfer.dft.result import Result
 from spinfer.errors import InputError
 
@@ -100,23 +100,37 @@ class Elk:
             info, lsj, matrices = run_stage(stage)
             return parse_elk(info, lsj, matrices, sum(map(abs, calculation.cell.signs)))
 
+        def refined() -> Result:
+            """Elk stops on the potential alone, while a moment that collapses may still be on its way."""
+            result = result_of("refine")
+            while not result.converged and result.loops < REFINING_LOOPS and met_targets(files["refine-INFO.OUT"]):
+                more = result_of("refine")
+                result = replace(more, loops=result.loops + more.loops)
+            return result
+
+        def bring_to_rest(approach: str, rounds: str) -> tuple[bool, int]:
+            info, _, matrices = run_stage(approach)
+            loops = loop_count(info)
+            at_rest, more = relax_orbitals(
+                folder / "STATE.OUT", density_matrices(matrices), lambda: density_matrices(run_stage(rounds)[2])
+            )
+            return at_rest, loops + more
+
         def result_with_ueff() -> Result:
             if "settle" in stages:
                 run_stage("settle")
-            info, _, matrices = run_stage("converge")
-            loops = loop_count(info)
-            at_rest, more = relax_orbitals(
-                folder / "STATE.OUT", density_matrices(matrices), lambda: density_matrices(run_stage("orbitals")[2])
-            )
-            result = result_of("refine")
-            return replace(result, converged=result.converged and at_rest, loops=loops + more + result.loops)
+            if "weak-converge" in stages:
+                bring_to_rest("weak-converge", "weak-orbitals")
+            at_rest, loops = bring_to_rest("converge", "orbitals")
+            result = refined()
+            return replace(result, converged=result.converged and at_rest, loops=loops + result.loops)
 
         def result_without_ueff() -> Result:
             result = result_of("converge")
             if result.converged:
                 return result
-            refined = result_of("refine")
-            return replace(refined, loops=result.loops + refined.loops)
+            more = refined()
+            return replace(more, loops=result.loops + more.loops)
 
         with tempfile.TemporaryDirectory(prefix="spinfer-elk-") as scratch:
             folder = Path(scratch)

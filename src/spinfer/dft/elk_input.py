@@ -23,9 +23,11 @@ _ROUGHLY: Blocks = {"epspot": 5e-5, "epsengy": 1.0, "maxscl": 25}
 _ONE_ROUND: Blocks = {"epspot": 0.0, "maxscl": LOOPS_PER_ROUND}
 # Elk's energy jitters by up to 1e-3 hartree however long it runs, so it is averaged over a few more small steps.
 _AVERAGING: Blocks = {"mixtype": 0, "amixpm": "0.15 1.0", "epsengy": 0.0, "maxscl": 6}
-_REFINING: Blocks = {"epspot": 3e-6, "maxscl": 240}
+REFINING_LOOPS = 240
+_REFINING: Blocks = {"epspot": 3e-6, "maxscl": REFINING_LOOPS}
 # Mostly a dozen loops, but UCl3 needs 18, and Ueff makes an unsettled potential diverge.
 _SETTLING: Blocks = {"epspot": 5e-4, "epsengy": 1.0, "maxscl": 40}
+_WEAK_UEFF = 2.0  # eV; a stronger one traps the electrons in the orbitals where it finds them
 # In a larger cell, charge sloshes between the actinides at any step above about 0.03.
 _LARGE_CELL_ATOMS = 8
 _SMALL_STEPS: Blocks = {"amixpm": "0.02 0.6"}
@@ -34,20 +36,25 @@ _SMALL_STEPS: Blocks = {"amixpm": "0.02 0.6"}
 def stage_inputs(calculation: Calculation, start: str) -> dict[str, str]:
     """The elk.in of each stage, in order. A stage continues from the potential that the one before left.
 
-    The first begins with superposed, spin-polarized atoms. The "ramped" start lets them settle at Ueff = 0.
+    The first begins with superposed, spin-polarized atoms. The "ramped" start lets them settle at Ueff = 0,
+    and the "stepped" one then brings them to rest at a weak Ueff.
     With Ueff, "converge" only comes near, and "orbitals" is repeated until those are at rest.
     Without, "refine" is only for a run that "converge" left unconverged.
     """
     # What is left of the field only keeps the magnetic symmetry.
     resumed: Blocks = {"tasks": 1, "atoms": _atoms(calculation, field=1e-5)}
-    steps = _SMALL_STEPS if len(calculation.cell.structure) >= _LARGE_CELL_ATOMS else {}
+    structure = calculation.cell.structure
+    steps = _SMALL_STEPS if len(structure) >= _LARGE_CELL_ATOMS else {}
     mixer = _ADAPTIVE | steps if calculation.ueff else _BROYDEN
     orbital_moments = "\n15" if calculation.soc else ""
-    if start == "ramped":
-        without_ueff = _SETTLING | {"dft+u": _hubbard(calculation.cell.structure, 0.0)}
-        stages = {"settle": _BROYDEN | without_ueff, "converge": mixer | resumed | _ROUGHLY}
-    else:
+    if start == "direct":
         stages = {"converge": mixer | (_ROUGHLY if calculation.ueff else {"tasks": f"0{orbital_moments}"})}
+    else:
+        stages = {"settle": _BROYDEN | _SETTLING | {"dft+u": _hubbard(structure, 0.0)}}
+        if start == "stepped":
+            weak = mixer | resumed | {"dft+u": _hubbard(structure, min(calculation.ueff / 2, _WEAK_UEFF))}
+            stages |= {"weak-converge": weak | _ROUGHLY, "weak-orbitals": weak | _ONE_ROUND}
+        stages["converge"] = mixer | resumed | _ROUGHLY
     if calculation.ueff:
         stages["orbitals"] = mixer | resumed | _ONE_ROUND
     stages["refine"] = mixer | resumed | _REFINING | {"tasks": f"1{orbital_moments}"}

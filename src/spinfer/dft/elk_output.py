@@ -27,7 +27,7 @@ def parse_elk(info: str, lsj: str, matrices: str, actinides: int) -> Result:
     settled = np.abs(np.diff(spins, axis=0)).max(initial=0) < _LARGEST_DRIFT
     densities = density_matrices(matrices) if matrices else None
     return Result(
-        converged=bool("Convergence targets achieved" in info and settled),
+        converged=bool(met_targets(info) and settled),
         loops=len(loops),
         energy=float(_history("total energy", info)[-1]) * HARTREE_IN_EV,
         fermi_energy=float(_history("Fermi", info)[-1]) * HARTREE_IN_EV,
@@ -37,6 +37,10 @@ def parse_elk(info: str, lsj: str, matrices: str, actinides: int) -> Result:
         l_dot_s=None if densities is None or not lsj else l_dot_s(densities),
         potential_change=float(_potential_changes(info)[-1]),
     )
+
+
+def met_targets(info: str) -> bool:
+    return "Convergence targets achieved" in info
 
 
 def loop_count(info: str) -> int:

@@ -25,8 +25,11 @@ FORMAT = 2
 SHIPPED_RUNS = Path(__file__).with_name("data") / "runs.csv"
 
 _CLEARLY_LOWER = 0.1  # eV per actinide; more than the energy of a single loop jitters
+_TOO_CLOSE = 0.02  # eV per actinide; twice as far as two starts that reach one state can lie apart
+_SAME_STATE = {"energy_eV": _TOO_CLOSE, "spin_moment": 0.05, "orbital_moment": 0.05, "net_moment": 0.05}
 _ENERGY_MEANS_SOMETHING = 3e-5  # hartree per loop; at a larger change of the potential it can be far too low
 _OUTDATED = "An earlier spinfer made this row by a less reliable method. Give its command again for a new one."
+_RIVAL = "A state with spin {spin_moment:.2f} and orbital {orbital_moment:.2f} muB is too close in energy to rule out."
 
 _SETTINGS = {"compound": str, "ueff_eV": float, "soc": int, "order": str, "axis": str, "geometry": str, "status": str}
 _VALUES = dict.fromkeys(
@@ -125,6 +128,12 @@ def is_outdated(run: Row) -> bool:
     return run["format"] == 1 and run["start"] != "VASP" and bool(run["ueff_eV"] or run["geometry"] != "given")
 
 
+def same_state(one: Row, other: Row) -> bool:
+    """Whether two starts converged to the same energy and moments."""
+    converged = one["status"] == other["status"] == "converged"
+    return converged and all(abs(one[name] - other[name]) < limit for name, limit in _SAME_STATE.items())
+
+
 def lowest_energy(runs: Iterable[Row]) -> list[Row]:
     """One row per calculation: its converged start of lowest energy, with the cost of all its starts.
 
@@ -148,8 +157,14 @@ def lowest_energy(runs: Iterable[Row]) -> list[Row]:
             row["note"] = "The start that converged is metastable: this one had already reached a lower energy."
         elif row["ueff_eV"] and row["start"] != "VASP" and len(converged) == 1:
             row["note"] = "Only one start has converged, so a state of lower energy is not ruled out."
+        elif rivals := [run for run in converged[1:] if _is_rival(run, kept)]:
+            row["note"] = _RIVAL.format(**rivals[0])
         rows.append(row)
     return rows
+
+
+def _is_rival(run: Row, kept: Row) -> bool:
+    return run["energy_eV"] < kept["energy_eV"] + _TOO_CLOSE and not same_state(run, kept)
 
 
 def read_runs(path: Path) -> list[Row]:

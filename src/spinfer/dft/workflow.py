@@ -55,6 +55,9 @@ class Grid:
                 raise InputError(f"the magnetic cell holds {atoms} atoms, and the limit is {MAX_ATOMS}.")
         return found
 
+    def scans(self, calculations: list[Calculation]) -> list[Calculation]:
+        return [point for one in calculations if self.relax_volume for point in volume_scan(one)]
+
 
 def find_inputs(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     """Structure files and OUTCAR files. In a folder of VASP runs, the POSCARs are not asked for again."""
@@ -88,11 +91,10 @@ def compute_table(
     with journal.locked():
         journal.add(*read)
         if elk:
-            scans = [point for one in calculations if grid.relax_volume for point in volume_scan(one)]
             with open_executor(workers) as executor:
                 campaign = Campaign(journal, elk, executor, lambda row: say(describe(row)))
-                _run(campaign, calculations + scans, say)
-                twins = [relaxed_twin(one, journal.best()) for one in calculations if grid.relax_volume]
+                _run(campaign, calculations + grid.scans(calculations), say)
+                twins = [_twin(campaign, one) for one in calculations if grid.relax_volume]
                 without_minimum = [one for one, twin in zip(calculations, twins, strict=False) if twin is None]
                 if relaxed := list(filter(None, twins)):
                     _run(campaign, relaxed, say)
@@ -106,16 +108,22 @@ def compute_table(
 
 def write_inputs(paths: Sequence[Path], folder: Path, grid: Grid, elk: Elk) -> int:
     """Write the inputs of every run without starting it, and return their number."""
-    jobs = [(one, start) for one in _calculations(structure_files(paths), grid) for start in one.starts]
+    calculations = _calculations(structure_files(paths), grid)
+    jobs = [(one, start) for one in calculations + grid.scans(calculations) for start in one.starts]
     for one, start in jobs:
         for name, text in elk.inputs(one, start).items():
             write_text(folder / "runs" / one.folder_name(start) / name, text)
     return len(jobs)
 
 
+def _twin(campaign: Campaign, calculation: Calculation) -> Calculation | None:
+    """None while a run of the scan has failed, since its repetition would move the minimum."""
+    return None if campaign.pending(volume_scan(calculation)) else relaxed_twin(calculation, campaign.journal.best())
+
+
 def _no_relaxed_row(given: Row) -> Row:
     settings = {name: given[name] for name in ("compound", "ueff_eV", "soc", "order", "axis")}
-    note = "The converged points of the scan show no clear minimum, so the table has no such row."
+    note = "A run of the scan failed, or its converged points show no clear minimum, so the table has no such row."
     return new_row(**settings, geometry="relaxed", status="unconverged", note=note)
 
 
@@ -125,7 +133,7 @@ def _calculations(structures: Sequence[Path], grid: Grid) -> list[Calculation]:
 
 def _run(campaign: Campaign, calculations: list[Calculation], say: Callable[[str], None]) -> None:
     jobs = campaign.pending(calculations)
-    finished = sum(len(one.starts) for one in calculations) - len(jobs)
+    finished = len(campaign.journal.jobs(calculations)) - len(jobs)
     minutes = ceil(sum(one.expected_seconds for one, _ in jobs) / 60)
     say(f"Elk runs to do: {len(jobs)}, roughly {minutes} min of CPU time. Already done: {finished}.")
     campaign.run(sorted(calculations, key=lambda one: one.expected_seconds))
