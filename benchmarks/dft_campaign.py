@@ -156,7 +156,7 @@ def steps(rows) -> Iterator[tuple[str, list[Calculation]]]:
     yield from relaxation("the other compounds", SMALL + FURTHER)
     yield from relaxation("U3P4", PAPER_LARGE)
     yield "UO3 from the antiferromagnetic start", grid(trioxide, [0], order="AFM")
-    yield "U3P4 and U3O8, thin grid", grid(PAPER_LARGE, [0], [False]) + grid(named("U3P4"), [4])
+    yield "U3P4 and U3O8, no SOC", grid(PAPER_LARGE, [0], [False])
 
 
 def print_status(table):
