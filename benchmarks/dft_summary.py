@@ -120,7 +120,7 @@ def volumes(data, everything):
     ]
     header = ["", "Volume per actinide (Å³)", "Spin (muB)", "Orbital (muB)"]
     scanned, relaxed = (set(everything.compound[everything.geometry == kind]) for kind in ("scan", "relaxed"))
-    without = f" No clear minimum: {', '.join(sorted(scanned - relaxed))}." if scanned - relaxed else ""
+    without = f" Scanned, but without such a row: {', '.join(sorted(scanned - relaxed))}." if scanned - relaxed else ""
     return f"From the given to the relaxed volume: FM, spin-orbit coupling, Ueff 0.{without}\n\n{table(header, lines)}"
 
 

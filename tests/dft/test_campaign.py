@@ -27,6 +27,12 @@ def calls(elk):
     return (elk.species / "calls").read_text().splitlines()
 
 
+def energy_parabola(minimum, lowest):
+    """In half the lattice constant, of which the given one is 5.187 bohr."""
+    energy = f"$(grep -A1 avec elk.in | awk 'NR == 2 {{ print ($2 - {minimum}) ^ 2 + {lowest} }}')"
+    return f'sed "s/^ total energy  .*/ total energy : {energy}/" "$home/INFO.OUT" > INFO.OUT'
+
+
 def test_the_grid_gives_one_row_per_setting(stand_in, cif, tmp_path, run_cli):
     assert run_cli("dft", cif, "--ueff", "0,4", "--axis", "both", "-o", tmp_path / "out").status == 0
     rows = {(row["ueff_eV"], row["axis"]): row for row in table(tmp_path / "out/moments.csv")}
@@ -97,9 +103,7 @@ def test_a_failed_run_says_why_and_is_tried_again(stand_in, cif, tmp_path, run_c
 
 @pytest.mark.parametrize("failing", [False, True])
 def test_the_one_relaxed_row_lies_at_the_lowest_energy(stand_in, cif, tmp_path, run_cli, failing):
-    # Half the lattice constant is 5.187 bohr; put the minimum at 5.3.
-    energy = "$(grep -A1 avec elk.in | awk 'NR == 2 { print ($2 - 5.3) ^ 2 - 9 }')"
-    parabola = f'sed "s/^ total energy  .*/ total energy : {energy}/" "$home/INFO.OUT" > INFO.OUT'
+    parabola = energy_parabola(5.3, -9)
     arguments = "dft", cif, "--relax-volume", "--workers", 1, "-o", tmp_path / "US.csv"
     if failing:  # the first point of the scan
         misbehave(stand_in, f"{parabola}\n[ $calls -ne 3 ]")
@@ -108,6 +112,20 @@ def test_the_one_relaxed_row_lies_at_the_lowest_energy(stand_in, cif, tmp_path, 
     assert run_cli(*arguments).status == 0
     (row,) = (row for row in table(tmp_path / "US.csv") if row["geometry"] == "relaxed")
     assert float(row["volume_A3"]) == pytest.approx(2 * (5.3 * 0.529177) ** 3, rel=2e-3)
+
+
+def test_a_relaxed_row_is_outdated_when_the_minimum_moves(stand_in, cif, tmp_path, run_cli):
+    def scan(minimum, lowest, mischief=""):
+        misbehave(stand_in, f"{energy_parabola(minimum, lowest)}\n{mischief}")
+        assert run_cli("dft", cif, "--ueff", 4, "--relax-volume", "-o", tmp_path / "US.csv").status == 0
+        rows = [row for row in table(tmp_path / "US.csv") if row["geometry"] == "relaxed"]
+        return [(row["status"], round((float(row["volume_A3"]) / 2) ** (1 / 3) / 0.529177, 1)) for row in rows]
+
+    # The direct start, the only one to begin with a rough target of 5e-5, diverges.
+    direct_fails = "if grep -A1 tasks elk.in | grep -qx 0 && grep -qx 5e-05 elk.in; then exit 3; fi"
+    for _ in range(2):
+        assert scan(5.3, -9, direct_fails) == [("converged", 5.3)]
+    assert scan(5.1, -10) == [("outdated", 5.3), ("converged", 5.1)]
 
 
 def test_the_converged_start_of_lowest_energy_is_kept():
@@ -121,8 +139,17 @@ def test_the_converged_start_of_lowest_energy_is_kept():
 @pytest.mark.parametrize(("gap", "spin", "named"), [(0.002, 0.87, True), (0.002, 0.01, False), (0.1, 0.87, False)])
 def test_another_state_of_nearly_the_same_energy_is_named(gap, spin, named):
     run = new_row(key="k", ueff_eV=2, status="converged", orbital_moment=0.0)
-    (row,) = lowest_energy(run | {"energy_eV": e, "spin_moment": s, "net_moment": s} for e, s in [(gap, spin), (0, 0)])
+    runs = [run | {"energy_eV": e, "spin_moment": s, "net_moment": s} for e, s in [(gap, spin), (0, 0), (0, 0)]]
+    (row,) = lowest_energy(runs)
     assert (row["spin_moment"], "spin 0.87" in (row["note"] or "")) == (0, named)
+
+
+@pytest.mark.parametrize(("third", "owed"), [([], True), (["failed"], True), (["unconverged"], False)])
+def test_a_row_says_that_its_third_start_is_still_owed(third, owed):
+    run = new_row(key="k", ueff_eV=2, status="converged", spin_moment=1.0, orbital_moment=0.0, net_moment=1.0)
+    runs = [run | {"energy_eV": -1.0}, run | {"energy_eV": -1.14}, *(run | {"status": status} for status in third)]
+    (row,) = lowest_energy(runs)
+    assert (row["energy_eV"], "the third" in (row["note"] or "")) == (-1.14, owed)
 
 
 def test_two_starts_that_disagree_call_for_a_third_which_is_not_repeated(stand_in, cif, tmp_path, run_cli):
@@ -174,8 +201,8 @@ def test_orbitals_that_never_come_to_rest_give_no_result(stand_in, cif, tmp_path
 def test_a_run_with_ueff_whose_files_are_broken_fails_alone(stand_in, cif, tmp_path, run_cli, script, note):
     misbehave(stand_in, f"[ $calls -ne 2 ] || {script}")
     run_cli("dft", cif, "--ueff", 4, "--workers", 1, "-o", tmp_path / "out")
-    ramped, direct = table(tmp_path / "out/runs.csv")
-    assert (ramped["status"], direct["status"]) == ("failed", "converged")
+    ramped, direct, stepped = table(tmp_path / "out/runs.csv")
+    assert (ramped["status"], direct["status"], stepped["status"]) == ("failed", "converged", "converged")
     assert note in ramped["note"]
 
 

@@ -63,6 +63,10 @@ class Journal:
         write_rows(self.runs_file, RUN_COLUMNS, self.runs.values())
         write_rows(self.moments_file, MOMENT_COLUMNS, self.best().values())
 
+    def outdate(self, keys: set[str], note: str) -> None:
+        """The runs keep their values."""
+        self.add(*(run | {"status": "outdated", "note": note} for run in self.runs.values() if run["key"] in keys))
+
     def done(self) -> dict[tuple[str, str], Row]:
         return {job: run for job, run in self.runs.items() if run["status"] != "failed" and not is_outdated(run)}
 
@@ -71,8 +75,9 @@ class Journal:
         done, jobs = self.done(), []
         for one in {calculation.key: calculation for calculation in calculations}.values():
             jobs += [(one, start) for start in one.starts]
-            runs = [done[one.key, start] for start in one.starts if (one.key, start) in done]
-            if len(runs) == 2 and not same_state(*runs):
+            runs = [self.runs[one.key, start] for start in one.starts if (one.key, start) in self.runs]
+            # Where both failed, the fault is hardly in the start.
+            if len(runs) == 2 and any((one.key, start) in done for start in one.starts) and not same_state(*runs):
                 jobs.append((one, "stepped"))
         return jobs
 

@@ -125,7 +125,8 @@ def attempt_row(calculation: Calculation, start: str, attempt: Attempt) -> Row:
 
 def is_outdated(run: Row) -> bool:
     """Elk runs of format 1 could stop with their orbitals on a saddle point, and their volume scans could be dented."""
-    return run["format"] == 1 and run["start"] != "VASP" and bool(run["ueff_eV"] or run["geometry"] != "given")
+    early = run["format"] == 1 and run["start"] != "VASP" and bool(run["ueff_eV"] or run["geometry"] != "given")
+    return early or run["status"] == "outdated"
 
 
 def same_state(one: Row, other: Row) -> bool:
@@ -147,7 +148,8 @@ def lowest_energy(runs: Iterable[Row]) -> list[Row]:
         converged = sorted((run for run in starts if run["status"] == "converged"), key=lambda run: run["energy_eV"])
         spread = round(converged[-1]["energy_eV"] - converged[0]["energy_eV"], 5) if len(converged) > 1 else None
         cost = round(sum(run["cpu_s"] or 0 for run in starts), 1)
-        kept = (converged or starts)[0]
+        finished = [run for run in starts if run["status"] != "failed"]
+        kept = (converged or sorted(finished, key=lambda run: run["energy_eV"] or np.inf) or starts)[0]
         ceiling = kept["energy_eV"] - _CLEARLY_LOWER if converged else -np.inf
         lower = [run for run in starts if run["last_energy_eV"] is not None and run["last_energy_eV"] < ceiling]
         row = (lower or [kept])[0] | {"starts_converged": len(converged), "spread_eV": spread, "cpu_s": cost}
@@ -157,6 +159,8 @@ def lowest_energy(runs: Iterable[Row]) -> list[Row]:
             row["note"] = "The start that converged is metastable: this one had already reached a lower energy."
         elif row["ueff_eV"] and row["start"] != "VASP" and len(converged) == 1:
             row["note"] = "Only one start has converged, so a state of lower energy is not ruled out."
+        elif len(converged) == len(finished) == 2 and not same_state(*converged):
+            row["note"] = "Two starts ended in different states, and the third, which may be lower, has not finished."
         elif rivals := [run for run in converged[1:] if _is_rival(run, kept)]:
             row["note"] = _RIVAL.format(**rivals[0])
         rows.append(row)

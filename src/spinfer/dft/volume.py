@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from spinfer.crystal import Structure, find_symmetry
 from spinfer.dft.calculation import Calculation
-from spinfer.dft.table import Row
+from spinfer.dft.table import Row, cell_columns
 
 SCALES = (0.95, 0.975, 1.0, 1.025, 1.05)  # of the lengths
 
@@ -22,12 +22,24 @@ def volume_scan(calculation: Calculation) -> list[Calculation]:
 
 def relaxed_twin(calculation: Calculation, rows: Mapping[str, Row]) -> Calculation | None:
     """The calculation at the minimum of its scan in `rows`, or None where the scan has no clear minimum."""
-    energies = [rows.get(point.key, {}).get("energy_eV") for point in volume_scan(calculation)]
+    points = [rows.get(point.key) for point in volume_scan(calculation)]
+    energies = [row["energy_eV"] for row in points if row and row["status"] != "failed"]
+    if len(energies) < len(points):  # the rest is still to come
+        return None
     known = [(scale**3, energy) for scale, energy in zip(SCALES, energies, strict=True) if energy is not None]
     volume = lowest_volume(*np.transpose(known)) if len(known) >= 4 else None
-    if volume is None:
-        return None
-    scale = round(volume ** (1 / 3), 4)
+    return None if volume is None else _twin_at(calculation, volume)
+
+
+def stored_twins(calculation: Calculation, rows: Mapping[str, Row]) -> set[str]:
+    """The keys of the calculation's relaxed rows. A further start in its scan can move the minimum away from one."""
+    given = cell_columns(calculation.cell)["volume_A3"]
+    relaxed = {key: row["volume_A3"] / given for key, row in rows.items() if row["geometry"] == "relaxed"}
+    return {key for key, volume in relaxed.items() if _twin_at(calculation, volume).key == key}
+
+
+def _twin_at(calculation: Calculation, relative_volume: float) -> Calculation:
+    scale = round(relative_volume ** (1 / 3), 4)
     # The spheres are those of the given geometry, as far as they fit, so that the twins' moments compare.
     return calculation.at_scale(scale, geometry="relaxed", smallest=min(scale, 1.0))
 

@@ -15,7 +15,7 @@ from spinfer.dft.cells import Axis, Order
 from spinfer.dft.elk import Elk
 from spinfer.dft.outcar import is_outcar, read_outcar
 from spinfer.dft.table import Row, new_row
-from spinfer.dft.volume import is_cubic, relaxed_twin, volume_scan
+from spinfer.dft.volume import is_cubic, relaxed_twin, stored_twins, volume_scan
 from spinfer.errors import InputError, located
 from spinfer.files import write_text
 from spinfer.parallel import open_executor
@@ -94,7 +94,7 @@ def compute_table(
             with open_executor(workers) as executor:
                 campaign = Campaign(journal, elk, executor, lambda row: say(describe(row)))
                 _run(campaign, calculations + grid.scans(calculations), say)
-                twins = [_twin(campaign, one) for one in calculations if grid.relax_volume]
+                twins = [_twin(journal, one) for one in calculations if grid.relax_volume]
                 without_minimum = [one for one, twin in zip(calculations, twins, strict=False) if twin is None]
                 if relaxed := list(filter(None, twins)):
                     _run(campaign, relaxed, say)
@@ -116,9 +116,13 @@ def write_inputs(paths: Sequence[Path], folder: Path, grid: Grid, elk: Elk) -> i
     return len(jobs)
 
 
-def _twin(campaign: Campaign, calculation: Calculation) -> Calculation | None:
-    """None while a run of the scan has failed, since its repetition would move the minimum."""
-    return None if campaign.pending(volume_scan(calculation)) else relaxed_twin(calculation, campaign.journal.best())
+def _twin(journal: Journal, calculation: Calculation) -> Calculation | None:
+    """Any other relaxed row of the calculation becomes outdated."""
+    best = journal.best()
+    twin = relaxed_twin(calculation, best)
+    if others := stored_twins(calculation, best) - {twin and twin.key}:
+        journal.outdate(others, "A later run of the scan has moved its minimum away from this volume.")
+    return twin
 
 
 def _no_relaxed_row(given: Row) -> Row:
