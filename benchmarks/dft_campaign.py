@@ -154,7 +154,6 @@ def steps(rows) -> Iterator[tuple[str, list[Calculation]]]:
     yield "the paper's larger cells, no SOC", grid(larger, PAPER_UEFFS, [False], "AFM")
     yield "U3P4 and U3O8, Ueff 0", grid(PAPER_LARGE, [0])
     yield from relaxation("the other compounds", SMALL + FURTHER)
-    yield from relaxation("U3P4", PAPER_LARGE)
     yield "UO3 from the antiferromagnetic start", grid(trioxide, [0], order="AFM")
     yield "U3P4 and U3O8, no SOC", grid(PAPER_LARGE, [0], [False])
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from spinfer.crystal import Structure, conventional_cell, find_neighbours
 from spinfer.crystal.cif import parse_cif
-from spinfer.dft import Calculation, Elk, Precision
+from spinfer.dft import PRECISIONS, Calculation, Elk, Precision
 from spinfer.dft.cells import magnetic_cell
 from spinfer.dft.elk_input import sphere_radii, stage_inputs
 from spinfer.dft.elk_output import l_dot_s, mean_energy, parse_elk
@@ -98,6 +98,12 @@ def test_a_volume_scan_keeps_its_spheres_and_mesh(stand_in):
     scan = volume_scan(Calculation.of(rock_salt()))
     assert len({(stand_in.inputs(point, "direct")["U.in"], point.k_mesh) for point in scan}) == 1
     assert len({point.key for point in scan}) == 5
+
+
+def test_a_volume_scan_has_the_full_radial_mesh_at_any_precision(stand_in):
+    given = Calculation.of(rock_salt(), precision=PRECISIONS["quick"])
+    meshes = [stand_in.inputs(one, "direct")["S.in"].splitlines()[4].split()[3] for one in (given, *volume_scan(given))]
+    assert meshes == ["300", *["500"] * 5]
 
 
 @pytest.mark.parametrize(("substituted", "step"), [(False, "0.1 0.6"), (True, "0.02 0.6")])

@@ -28,9 +28,10 @@ def test_the_shipped_orbitals_have_left_their_saddle_point():
 
 def test_the_shipped_relaxed_volumes_are_near_the_measured_ones():
     # Lattice constants at room temperature. PBE is known to come within about 2% for these.
-    measured = {"UN": 4.889, "UC": 4.960, "UP": 5.587, "UAs": 5.777, "UO2": 5.468}
+    measured = {"UN": 4.889, "UC": 4.960, "UP": 5.587, "UAs": 5.777, "UO2": 5.468, "US": 5.489}
     volumes = shipped_table().query("geometry == 'relaxed'").set_index("compound").volume_A3
     assert {name: (4 * volumes[name]) ** (1 / 3) for name in measured} == pytest.approx(measured, rel=0.02)
+    assert volumes["NpAl3"] ** (1 / 3) == pytest.approx(4.26, rel=0.02)
 
 
 def test_the_shipped_energies_rise_ever_more_slowly_with_ueff():

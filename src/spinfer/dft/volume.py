@@ -1,6 +1,7 @@
 """The volume of lowest energy, from a scan."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +18,9 @@ def is_cubic(structure: Structure) -> bool:
 
 
 def volume_scan(calculation: Calculation) -> list[Calculation]:
-    return [calculation.at_scale(scale, geometry="scan", smallest=SCALES[0]) for scale in SCALES]
+    # A thinned radial mesh miscounts the charge, which tilts E(V): NpAl3 comes out 3% too short.
+    fine = replace(calculation, precision=replace(calculation.precision, radial_points=1.0))
+    return [fine.at_scale(scale, geometry="scan", smallest=SCALES[0]) for scale in SCALES]
 
 
 def relaxed_twin(calculation: Calculation, rows: Mapping[str, Row]) -> Calculation | None:
