@@ -45,7 +45,7 @@ def compare_matrices(files, sample):
     for index in np.random.default_rng(0).permutation(len(files))[:sample]:
         try:
             (theirs,), their_time = timed(featurizer.featurize, Structure.from_file(files[index]))
-        except (ValueError, KeyError, AttributeError, RuntimeError):
+        except ValueError, KeyError, AttributeError, RuntimeError:
             continue
         ours, our_time = timed(orbital_field_matrix, read_structure(files[index]))
         results.append((their_time, our_time, np.abs(ours - theirs.T).max() < 1e-3))  # its rows are neighbours

@@ -32,7 +32,7 @@ def connect(address: str) -> Iterator[Executor]:
         raise InputError(f"--scheduler is empty. {advice}")
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise InputError(f"No Dask scheduler answers at {address}. {advice}") from None
     with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
         try:

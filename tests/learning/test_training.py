@@ -137,7 +137,7 @@ def test_left_out_errors_are_those_of_lines_through_the_other_compounds():
     spins, moments = np.random.default_rng(0).uniform(0, 3, (2, 12))
     errors = left_out_errors([{"dft.plain_spin_with_uranium": spin} for spin in spins], moments)
     lines = [np.polyfit(np.delete(spins, row), np.delete(moments, row), 1) for row in range(12)]
-    assert errors == pytest.approx(list(map(np.polyval, lines, spins)) - moments)
+    assert errors == pytest.approx(list(map(np.polyval, lines, spins, strict=True)) - moments)
 
 
 def test_hunds_third_rule():

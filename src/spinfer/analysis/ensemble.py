@@ -21,7 +21,7 @@ class Ensemble:
     pooled: np.ndarray  # rows in the proportions of the whole posterior
 
     @staticmethod
-    def of(result: FitResult, count: int, least_per_mode: int) -> "Ensemble":
+    def of(result: FitResult, count: int, least_per_mode: int) -> Ensemble:
         draws, labels = result.draws.values.reshape(result.draws.mode.size, -1), result.draws.mode.ravel()
         chosen, modes, pooled, start = [], [], [], 0
         for mode in range(labels.max() + 1):
@@ -34,7 +34,7 @@ class Ensemble:
         return Ensemble(result.problem.parameters.from_free(draws[np.concatenate(chosen)]), modes, np.hstack(pooled))
 
     @staticmethod
-    def at(values: Values) -> "Ensemble":
+    def at(values: Values) -> Ensemble:
         rows = np.arange(len(next(iter(values.values()))))
         return Ensemble(values, [rows], rows)
 

@@ -102,7 +102,7 @@ def _apart(first: Any, second: Any) -> bool:
         return bool((low.max(axis=0) - high.min(axis=0) > 1e-3 * np.nan_to_num(abs(high)).max()).any())
     if isinstance(first, list) and isinstance(second, list):
         certain = [sum(map(_is_certain, entries)) for entries in (first, second)]
-        return max(certain) > min(len(first), len(second)) or any(map(_apart, first, second))
+        return max(certain) > min(len(first), len(second)) or any(map(_apart, first, second, strict=False))
     return (first is None) != (second is None)
 
 
@@ -185,7 +185,7 @@ def numbers(what: str, given: ArrayLike, *, zero: bool = False) -> np.ndarray:
     """Sorted and distinct."""
     try:
         array = np.unique(np.asarray(given, dtype=float))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{what} must be a number, or a list of numbers.") from None
     if not len(array) or not (((array >= 1e-6) & (array <= 1e6)) | (zero & (array == 0))).all():
         raise InputError(f"{what} must be {'zero, or ' * zero}from 1e-6 to 1e6.")

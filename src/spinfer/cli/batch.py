@@ -121,7 +121,7 @@ def _finished(folder: Path, stamp: bytes) -> Summary | None:
     try:
         whole = (folder / STAMP).read_bytes() == stamp and (folder / "report.html").is_file()
         return open_result(folder).summary() if whole else None
-    except (OSError, InputError):
+    except OSError, InputError:
         return None
 
 

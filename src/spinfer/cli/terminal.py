@@ -13,7 +13,7 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
     """The first row is the header. Numbers are never cut to fit the terminal."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in (rows[0], ["-" * width for width in widths], *rows[1:]):
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        print("  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
 
 
 @contextmanager

@@ -34,7 +34,7 @@ def possible_operations(block: cif.Block, lattice: np.ndarray) -> dict[str, Oper
     elif hall := _values(block, _HALL_SYMBOLS):
         try:
             settings = {hall[0]: _parse(operation.triplet() for operation in gemmi.symops_from_hall(hall[0]))}
-        except (RuntimeError, ValueError):
+        except RuntimeError, ValueError:
             raise InputError(f"{hall[0]!r} is not a Hall symbol. Correct it, or list the operations.") from None
     else:
         groups = _named_groups(block, lattice)

@@ -32,7 +32,7 @@ def structure_block(text: str) -> cif.Block:
 def _parse(text: str) -> cif.Document:
     try:
         return cif.read_string(text, check_level=0)
-    except (ValueError, RuntimeError):
+    except ValueError, RuntimeError:
         pass
     try:
         return cif.read_string(_structure_only(text), check_level=0)

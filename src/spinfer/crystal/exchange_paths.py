@@ -19,7 +19,7 @@ class Link(NamedTuple):
     second: int
     offset: Cell  # the cell of the second site
 
-    def reversed(self) -> "Link":
+    def reversed(self) -> Link:
         return Link(self.second, self.first, moved((0, 0, 0), self.offset, -1))
 
 
@@ -37,7 +37,7 @@ def find_paths(structure: Structure, symmetry: Symmetry, bonds: BondGraph, reach
     ions = np.array(sorted(bonds.ligands))
     # Within the symmetry's tolerance, equal pairs can lie on both sides of the limit.
     pairs = find_neighbours(structure, reach + 0.3, centres=ions, partners=ions)
-    links = map(Link, pairs.first.tolist(), pairs.second.tolist(), map(tuple, pairs.offsets.tolist()))
+    links = map(Link, pairs.first.tolist(), pairs.second.tolist(), map(tuple, pairs.offsets.tolist()), strict=True)
     lengths = dict(zip(links, pairs.distances.tolist(), strict=True))
     images, cells = _images(structure, symmetry, ions)
 
@@ -47,7 +47,7 @@ def find_paths(structure: Structure, symmetry: Symmetry, bonds: BondGraph, reach
         if link in seen:
             continue
         offsets = symmetry.rotations @ link.offset + cells[link.second] - cells[link.first]
-        equal = map(Link, images[link.first], images[link.second], map(tuple, offsets.tolist()))
+        equal = map(Link, images[link.first], images[link.second], map(tuple, offsets.tolist()), strict=True)
         orbit = [link, *sorted({min(one, one.reversed()) for one in equal} - {link, link.reversed()})]
         seen.update(orbit, (one.reversed() for one in orbit))
         distance = float(np.mean([lengths[one] for one in orbit if one in lengths]))

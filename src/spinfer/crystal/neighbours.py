@@ -22,7 +22,7 @@ class Neighbours:
     def __len__(self) -> int:
         return len(self.first)
 
-    def __getitem__(self, chosen: np.ndarray | slice) -> "Neighbours":
+    def __getitem__(self, chosen: np.ndarray | slice) -> Neighbours:
         return Neighbours(*(values[chosen] for values in vars(self).values()))
 
 

@@ -61,7 +61,7 @@ def _check_against_counts(lines: list[list[str]], start: int, atoms: list[Atom])
 def _numbers(lines: list[list[str]], row: int, count: int, meaning: str) -> list[float]:
     try:
         numbers = [float(lines[row][column]) for column in range(count)]
-    except (IndexError, ValueError):
+    except IndexError, ValueError:
         numbers = [np.nan]
     if not np.isfinite(numbers).all():
         raise InputError(f"line {row + 1} should hold {meaning}. Is this a complete CIF or POSCAR file?")

@@ -74,7 +74,7 @@ class Structure:
         positions: ArrayLike,
         species: Iterable[str | Mapping[str, float]],
         labels: Sequence[str] | None = None,
-    ) -> "Structure":
+    ) -> Structure:
         """`species` gives each site as a symbol, or as occupancies such as {"N": 0.9, "C": 0.1}."""
         vectors, fractions = np.array(lattice, dtype=float), np.array(positions, dtype=float)
         sites = tuple(map(make_site, species))
@@ -148,22 +148,22 @@ class Structure:
         wanted = set(symbols)
         return np.flatnonzero([any(symbol in wanted for symbol, _ in site) for site in self.sites])
 
-    def scaled(self, factor: float) -> "Structure":
+    def scaled(self, factor: float) -> Structure:
         """The same crystal with every length multiplied by `factor`."""
         return replace(self, lattice=self.lattice * factor)
 
-    def rearranged(self, lattice: np.ndarray, positions: np.ndarray, origins: Iterable[int]) -> "Structure":
+    def rearranged(self, lattice: np.ndarray, positions: np.ndarray, origins: Iterable[int]) -> Structure:
         """Another cell, whose sites are copies of the sites `origins` of this one."""
         indices = list(origins)
         sites, labels = tuple(self.sites[i] for i in indices), tuple(self.labels[i] for i in indices)
         return Structure(lattice, wrapped(positions), sites, labels, self.notes, self.is_suspect)
 
-    def supercell(self, matrix: ArrayLike) -> "Structure":
+    def supercell(self, matrix: ArrayLike) -> Structure:
         """The cell with vectors `matrix @ lattice`; three integers stand for a diagonal matrix."""
         multiples = np.array(matrix, dtype=int)
         multiples = np.diag(multiples) if multiples.ndim == 1 else multiples
         corners = np.array(list(product((0, 1), repeat=3))) @ multiples
-        cells = np.array(list(product(*map(range, corners.min(axis=0), corners.max(axis=0) + 1))))
+        cells = np.array(list(product(*map(range, corners.min(axis=0), corners.max(axis=0) + 1, strict=True))))
         inverse = np.linalg.inv(multiples)
         cells = cells[(np.floor(cells @ inverse + 1e-9) == 0).all(axis=1)]
         positions = (self.positions[:, None] + cells).reshape(-1, 3) @ inverse

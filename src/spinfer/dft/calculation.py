@@ -55,7 +55,7 @@ class Calculation:
         axis: Axis = "c",
         precision: Precision = PRECISIONS["normal"],
         origin: str = "",
-    ) -> "Calculation":
+    ) -> Calculation:
         # Without spin-orbit coupling, the direction of the moments has no meaning.
         axis = axis if soc else "c"
         cell, mesh = _cell_and_mesh(structure, order, axis, precision.k_spacing)
@@ -88,7 +88,7 @@ class Calculation:
     def folder_name(self, start: str) -> str:
         return f"{self.compound}-{self.key}-{start}"
 
-    def at_scale(self, factor: float, *, geometry: str, smallest: float) -> "Calculation":
+    def at_scale(self, factor: float, *, geometry: str, smallest: float) -> Calculation:
         """The same with all lengths multiplied by `factor`, and spheres that still fit at the factor `smallest`."""
         return replace(self, cell=self.cell.scaled(factor), geometry=geometry, sphere_scale=smallest / factor)
 

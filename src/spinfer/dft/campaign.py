@@ -37,7 +37,7 @@ class Journal:
     runs: dict[tuple[str, str], Row] = field(default_factory=dict)  # by key and start
 
     @classmethod
-    def at(cls, output: Path) -> "Journal":
+    def at(cls, output: Path) -> Journal:
         if output.suffix.lower() != ".csv":
             return cls(output, output / "runs.csv", output / "moments.csv")
         folder = output.with_name(f"{output.stem}-runs")

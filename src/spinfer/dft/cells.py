@@ -23,7 +23,7 @@ class MagneticCell:
     structure: Structure
     signs: tuple[int, ...]
 
-    def scaled(self, factor: float) -> "MagneticCell":
+    def scaled(self, factor: float) -> MagneticCell:
         return MagneticCell(self.structure.scaled(factor), self.signs)
 
     def to_json(self) -> str:
@@ -34,7 +34,7 @@ class MagneticCell:
         return json.dumps({"lattice": lattice, "atoms": atoms}, separators=(",", ":"))
 
     @classmethod
-    def from_json(cls, text: str) -> "MagneticCell":
+    def from_json(cls, text: str) -> MagneticCell:
         stored = json.loads(text)
         symbols, x, y, z, signs = zip(*stored["atoms"], strict=True)
         return cls(Structure.from_arrays(stored["lattice"], np.column_stack([x, y, z]), symbols), signs)

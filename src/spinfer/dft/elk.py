@@ -46,7 +46,7 @@ class Elk:
     species: Path
 
     @classmethod
-    def find(cls, program: str | Path | None = None, species: str | Path | None = None) -> "Elk":
+    def find(cls, program: str | Path | None = None, species: str | Path | None = None) -> Elk:
         named = program or os.environ.get("SPINFER_ELK")
         found = shutil.which(named) if named else shutil.which("elk") or shutil.which("elk-lapw")
         if not found:

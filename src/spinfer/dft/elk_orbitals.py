@@ -58,7 +58,7 @@ def _read_state(path: Path) -> list[np.ndarray]:
         with FortranFile(path) as file, suppress(FortranEOFError):
             while True:
                 records.append(file.read_record(np.uint8))
-    except (FileNotFoundError, FortranFormattingError):
+    except FileNotFoundError, FortranFormattingError:
         raise ValueError(f"Elk left no whole {path.name}") from None
     return records
 

@@ -39,7 +39,7 @@ def read_outcar(path: str | Path, element: str | None = None) -> Row:
             row["note"] = str(reason)
         except InputError:
             raise
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             row["note"] = "The file is cut short or damaged."
     return row
 
@@ -60,7 +60,7 @@ def _version(text: str) -> str:
     raise _NoData("The file is empty, or not an OUTCAR: it does not open with VASP's version.")
 
 
-def _fill(row: Row, outcar: "_Outcar", element: str | None) -> None:
+def _fill(row: Row, outcar: _Outcar, element: str | None) -> None:
     structure = outcar.structure()
     row.update(compound=structure.formula, soc=int(outcar.tag("LSORBIT") == "T"), geometry="given")
     if element and element not in structure.composition:

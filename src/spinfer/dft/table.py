@@ -183,7 +183,7 @@ def read_runs(path: Path) -> list[Row]:
             ]
         except InputError:
             raise
-        except (KeyError, TypeError, ValueError, csv.Error):
+        except KeyError, TypeError, ValueError, csv.Error:
             raise InputError(
                 f"{path}: this is not a table as `spinfer dft` writes it. Restore the file, or choose another folder."
             ) from None
@@ -194,12 +194,12 @@ def write_rows(path: Path, columns: Iterable[str], rows: Iterable[Row]) -> None:
     write_csv(path, names, ([row.get(name) for name in names] for row in rows))
 
 
-def row_structure(row: "Mapping[str, Any] | pd.Series") -> Structure:
+def row_structure(row: Mapping[str, Any] | pd.Series) -> Structure:
     """The magnetic cell that a row was computed in."""
     return MagneticCell.from_json(row["structure"]).structure
 
 
-def shipped_table(*, everything: bool = False) -> "pd.DataFrame":
+def shipped_table(*, everything: bool = False) -> pd.DataFrame:
     """spinfer's own Elk calculations: one converged row per compound and setting. See `row_structure`.
 
     `everything` adds what is not meant for training: unconverged rows, the points of energy-volume curves, and the

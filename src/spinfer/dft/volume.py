@@ -49,7 +49,8 @@ def _twin_at(calculation: Calculation, relative_volume: float) -> Calculation:
 
 def lowest_volume(volumes: ArrayLike, energies: ArrayLike) -> float | None:
     """The minimum of a third-order Birch-Murnaghan curve, which is a cubic in V^(-2/3). It is never extrapolated."""
-    strain, heights = np.power(volumes, -2 / 3), np.subtract(energies, np.min(energies))
+    energies = np.asarray(energies)
+    strain, heights = np.power(volumes, -2 / 3), energies - energies.min()
     curve = np.polynomial.Polynomial.fit(strain, heights, 3 if len(strain) > 4 else 2)
     # A change of magnetic or orbital state along the scan shows as points off the curve.
     if np.abs(curve(strain) - heights).max() > 0.05 * heights.max():

@@ -22,10 +22,10 @@ class Peaks:
     def __len__(self) -> int:
         return len(self.points)
 
-    def __getitem__(self, chosen: np.ndarray | slice) -> "Peaks":
+    def __getitem__(self, chosen: np.ndarray | slice) -> Peaks:
         return Peaks(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
-    def __add__(self, other: "Peaks") -> "Peaks":
+    def __add__(self, other: Peaks) -> Peaks:
         return Peaks(*(np.concatenate([getattr(self, f.name), getattr(other, f.name)]) for f in fields(self)))
 
     @property
@@ -38,7 +38,7 @@ class Peaks:
         offsets = points - self.points[:, None]
         return ((offsets @ self.precision) * offsets).sum(axis=-1)
 
-    def distinct(self) -> "Peaks":
+    def distinct(self) -> Peaks:
         """Highest first, with those on the shoulder of a higher one merged into it."""
         peaks = self[np.argsort(-self.log_density, kind="stable")]
         close = peaks.distances(peaks.points) < 2

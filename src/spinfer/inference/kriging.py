@@ -70,7 +70,7 @@ class Kriging:
                 covariance -= np.outer(covariance[index], covariance[index] / (covariance[index, index] + self.nugget))
         return chosen
 
-    def tuned(self, loss: Callable[["Kriging"], float], noisy: bool) -> "Kriging":
+    def tuned(self, loss: Callable[[Kriging], float], noisy: bool) -> Kriging:
         """The best nugget of a few, if the features are noisy. Then one sweep of a compass search over the lengths."""
         trials = [self, *(Kriging(self.sites, self.features, self.lengths, nugget) for nugget in _NUGGETS if noisy)]
         least, best = min(((loss(trial), trial) for trial in trials), key=lambda pair: pair[0])

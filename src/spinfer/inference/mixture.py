@@ -37,14 +37,14 @@ class Mixture:
         return len(self.weights)
 
     @staticmethod
-    def join(*parts: tuple[float, "Mixture"]) -> "Mixture":
+    def join(*parts: tuple[float, Mixture]) -> Mixture:
         return Mixture(
             np.concatenate([share * part.weights for share, part in parts]),
             np.concatenate([part.means for _, part in parts]),
             np.concatenate([part.scales for _, part in parts]),
         )
 
-    def widened(self, factor: float) -> "Mixture":
+    def widened(self, factor: float) -> Mixture:
         return Mixture(self.weights, self.means, factor**2 * self.scales)
 
     def _distances(self, points: np.ndarray) -> np.ndarray:
@@ -72,7 +72,7 @@ class Mixture:
         stretch = np.sqrt(DEGREES_OF_FREEDOM / rng.chisquare(DEGREES_OF_FREEDOM, (count, 1)))
         return self.means[components] + stretch * self.steps(components, rng)
 
-    def refit(self, points: np.ndarray, weights: np.ndarray, rounds: int) -> "Mixture":
+    def refit(self, points: np.ndarray, weights: np.ndarray, rounds: int) -> Mixture:
         """Expectation-maximization. `weights` sum to the number of independent points that the sample is worth."""
         mixture = self
         for _ in range(rounds):
@@ -91,7 +91,7 @@ class Mixture:
             mixture = Mixture(counts[alive], means, scales)
         return mixture
 
-    def split(self, count: int, spread: np.ndarray) -> "Mixture":
+    def split(self, count: int, spread: np.ndarray) -> Mixture:
         """Halve the `count` heaviest components along their longest axes, measured in units of `spread`."""
         chosen = np.argsort(-self.weights)[:count]
         lengths, axes = np.linalg.eigh(self.scales[chosen] / np.outer(spread, spread))

@@ -157,7 +157,7 @@ def _run_epoch(posterior: Posterior, replicates: list[Replicate], steps: int, lo
             acceptance[index] += one.jump(draws[index, turn], heights[index, turn], offered[index, turn]) / steps
             points[index, :, step], log_density[index, :, step] = one.points, one.log_density
             excess[index, :, step] = one.excess
-    return _Epoch(points, log_density, np.array(list(map(bridge_evidence, excess, offered))), acceptance)
+    return _Epoch(points, log_density, np.array(list(map(bridge_evidence, excess, offered, strict=True))), acceptance)
 
 
 def _after_warm_up(epochs: list[_Epoch]) -> tuple[np.ndarray, np.ndarray]:

@@ -286,7 +286,7 @@ class SurrogateRun:
         listed = (wanted == points[top]).all(axis=1).any()
         if not listed and self.emulator.is_promise(points[top], peaks.log_density[top]):
             return np.vstack([points[top], wanted[: self.batch - 1]]), True
-        return wanted, bool(len(wanted)) and (np.isinf(doubts).any() or len(ranked) > _STRAGGLERS * len(points))
+        return wanted, bool(len(wanted)) and bool(np.isinf(doubts).any() or len(ranked) > _STRAGGLERS * len(points))
 
     def _has_changed(self, before: Posterior, points: np.ndarray, draws: Draws) -> bool:
         """Whether the latest lessons bend the posterior that `points` sample, or add to it."""

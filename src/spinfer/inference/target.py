@@ -62,7 +62,7 @@ class Posterior:
         # Chunks depend on the cost alone, so that the number of cores cannot change a result.
         self._chunk = 32 * min(16, 1 + int(1.5e-4 / target.seconds)) if target.seconds < 5e-3 else 2
 
-    def roughly(self) -> "Posterior":
+    def roughly(self) -> Posterior:
         """With the target's rough predictions."""
         exact = self.target
         target = replace(

@@ -60,7 +60,7 @@ def _read(path: Path) -> Model:
             newer = int(arrays["spinfer_model_format"]) > FORMAT
             if not newer:
                 return _assemble(Model, arrays, "")
-        except (ValueError, KeyError, TypeError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error):
+        except ValueError, KeyError, TypeError, EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error:
             raise InputError(
                 f"{path}: this is not a whole spinfer model. Copy it again, or write it anew with `spinfer train`."
             ) from None

@@ -101,7 +101,7 @@ class _Analysis:
     executor: Executor
 
     @classmethod
-    def of(cls, kind: str, entries: list[Entry], resamples: int, seed: int, executor: Executor) -> "_Analysis":
+    def of(cls, kind: str, entries: list[Entry], resamples: int, seed: int, executor: Executor) -> _Analysis:
         endpoint = ordering_endpoint(entries) if kind == "ordering" else moment_endpoint(entries, kind)
         rows = np.flatnonzero(scored_rows(entries))
         if kind != "ordering" or len(rows) < FEWEST_ROWS:

@@ -123,7 +123,7 @@ def _compound(source: str, folder: Path) -> Compound:
 
         try:
             compound = Compound(row_structure({"structure": source}))
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise InputError("the structure cell is damaged. Use the table as `spinfer dft` wrote it.") from None
     else:
         compound = Compound(read_structure(folder / source.replace("\\", "/")))

@@ -48,7 +48,7 @@ class Trees:
         """How far the splits on each column move each row's prediction from the mean, as (rows, columns)."""
         return self.scale * self._walk(x)[1]
 
-    def compact(self, step: float) -> "Trees":
+    def compact(self, step: float) -> Trees:
         """Nearly the same trees in a smaller file: values in multiples of `step`, and thresholds to three digits."""
         short = self.threshold.astype(np.float16)
         # Rounded up, a cut between two whole numbers could land on the larger one.

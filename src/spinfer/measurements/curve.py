@@ -55,7 +55,7 @@ class Curve:
     steps: tuple[str, ...] = ()  # every reduction applied and every row left out, as sentences
     warnings: tuple[str, ...] = ()
 
-    def part(self, kept: np.ndarray) -> "Curve":
+    def part(self, kept: np.ndarray) -> Curve:
         """The points that a mask or a list of indices picks."""
         return replace(
             self,

@@ -139,7 +139,7 @@ def make_curve(
 def _array(what: str, given: ArrayLike, count: int | None) -> np.ndarray:
     try:
         array: np.ndarray = np.ma.filled(np.ma.array(given, dtype=float, copy=True), np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"`{what}` must be numbers.") from None
     if array.ndim > 1 or not array.size:
         raise InputError(f"`{what}` must be one row of numbers, and has the shape {array.shape}.")

@@ -203,7 +203,7 @@ def _independent(axes: list[np.ndarray]) -> bool:
     # A step counts if it is large for evenly spaced points, or for logarithmically spaced ones.
     steps = [np.minimum(0.2 * np.nanmax(np.abs(axis)) / len(axis), 0.02 * np.abs(axis[1:])) for axis in axes]
     moving = [np.abs(np.diff(axis)) > step for axis, step in zip(axes, steps, strict=True)]
-    return len(axes[0]) > 2 and np.all(moving, axis=0).mean() > 0.6
+    return len(axes[0]) > 2 and bool(np.all(moving, axis=0).mean() > 0.6)
 
 
 def _choose(

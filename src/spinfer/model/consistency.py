@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from spinfer.model.spin_model import Bond, SpinModel
 
 
-def check_sites(model: "SpinModel") -> None:
+def check_sites(model: SpinModel) -> None:
     for key in PER_SITE:
         if isinstance(entries := getattr(model, key), tuple) and len(entries) != len(model.spins):
             tensor = ' A tensor is a table: { x = "gx", y = "gy", z = "gz" }.' if key == "g" else ""
@@ -31,7 +31,7 @@ def check_sites(model: "SpinModel") -> None:
                 )
 
 
-def check_bonds(model: "SpinModel") -> None:
+def check_bonds(model: SpinModel) -> None:
     # A bond may have one isotropic exchange, and one interaction of each kind.
     uses = [("", "[model.exchange] ", name, bonds) for name, bonds in model.couplings.items()]
     for number, (term, bonds) in enumerate(model.pair_terms, start=1):

@@ -38,7 +38,7 @@ class Expression:
             self._tree = ast.parse(text.strip().replace("^", "**").replace("−", "-"), mode="eval").body
             with np.errstate(all="ignore"):
                 _evaluate(self._tree, note)
-        except (SyntaxError, ValueError, KeyError, OverflowError):
+        except SyntaxError, ValueError, KeyError, OverflowError:
             raise InputError(f'"{text}" is not an expression. {_ALLOWED}') from None
         self.names = tuple(names)
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _PAIR_LABELS = {"J": "exchange constant", "dm": "Dzyaloshinskii-Moriya term", "biquadratic": "biquadratic exchange"}
 
 
-def slot_roles(model: "SpinModel") -> Iterator[tuple[str, float | str, Role]]:
+def slot_roles(model: SpinModel) -> Iterator[tuple[str, float | str, Role]]:
     """Each slot, between its key in the fit file and its role."""
     unit = model.energy_unit
     pair_roles = {kind: energy_role(label, unit, 1, 3000) for kind, label in _PAIR_LABELS.items()}

@@ -32,14 +32,14 @@ class Bond(NamedTuple):
     second: int
     offset: tuple[int, ...] = (0, 0, 0)
 
-    def reversed(self) -> "Bond":
+    def reversed(self) -> Bond:
         return Bond(self.second, self.first, tuple(-step for step in self.offset))
 
 
 def _read_spin(value: Any) -> float:
     try:
         spin = float(Fraction(value)) if isinstance(value, str) and len(value) < 8 and "e" not in value else value
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         spin = 0
     if not is_number(spin) or not 0 < spin <= MAX_SPIN or spin % 0.5:
         raise ValueError(f'{value!r} is not a spin. Give a multiple of 0.5 up to {MAX_SPIN}, such as 2.5 or "5/2".')

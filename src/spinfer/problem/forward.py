@@ -72,7 +72,7 @@ class Forward:
                 part[:] = from_linear(curve, part)
         return total
 
-    def with_evaluator(self, evaluator: Evaluator) -> "Forward":
+    def with_evaluator(self, evaluator: Evaluator) -> Forward:
         forward = copy(self)
         forward.sample = copy(self.sample)
         forward.sample.evaluator = evaluator

@@ -29,7 +29,7 @@ class Plan:
     searches: bool = True  # otherwise an earlier fit has found the modes
 
     @classmethod
-    def of(cls, problem: Problem, surrogate: str = "auto", budget: int | None = None) -> "Plan":
+    def of(cls, problem: Problem, surrogate: str = "auto", budget: int | None = None) -> Plan:
         if surrogate not in _CHOICES:
             raise InputError(f"--surrogate is {surrogate!r}. {did_you_mean(str(surrogate), _CHOICES)}")
         cost = problem.solver.cost(points_of(problem.curves)) if problem.curves else Cost()
@@ -38,7 +38,7 @@ class Plan:
         ratios = min(free, max(0, len(problem.model.exchange) - 1))
         return cls(cost, free, ratios if isinstance(problem.solver, ClusterSolver) else None, surrogate, budget)
 
-    def prepared(self, target: Target) -> "Plan":
+    def prepared(self, target: Target) -> Plan:
         """With a prepared evaluator's cost, which is closer than what the solver states beforehand."""
         cost = replace(self.cost, seconds=float(target.seconds))
         return replace(self, cost=cost, search_share=float(target.rough_share))

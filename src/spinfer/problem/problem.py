@@ -49,7 +49,7 @@ class Problem:
             if name in self.parameters.names:
                 raise InputError(f"A parameter cannot be called {name}. Choose another name, such as J_{name}.")
 
-    def with_data(self, data: Sequence[Curve | Sequence[Curve]]) -> "Problem":
+    def with_data(self, data: Sequence[Curve | Sequence[Curve]]) -> Problem:
         """The same model and priors on other curves."""
         curves = [curve for entry in data for curve in ([entry] if isinstance(entry, Curve) else entry)]
         dropped = {name for name, _ in _data_uses(self.curves)} - {name for name, _ in _data_uses(curves)}
@@ -76,7 +76,7 @@ class Problem:
             columns = np.broadcast_arrays(*(np.asarray(value, dtype=float) for value in given.values()), [0.0])
             table = np.array(columns).reshape(len(columns), *columns[0].shape[:1])[:-1]
             extremes = np.array([table.min(axis=1), table.max(axis=1)]).T.tolist()
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise InputError("Give each parameter one number, or one-dimensional arrays of equal length.") from None
         for name, ends in zip(given, extremes, strict=True):
             with located(name):

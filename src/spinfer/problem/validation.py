@@ -1,13 +1,11 @@
 """Turns pydantic's findings into messages that name the place and the remedy."""
 
 import typing
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from spinfer.errors import InputError, did_you_mean
-
-Schema = TypeVar("Schema", bound=BaseModel)
 
 _EXAMPLES = {
     "energy_unit": 'Write energy_unit = "meV", "K" or "cm-1". There is no default.',
@@ -27,7 +25,7 @@ _NEEDS = {
 }
 
 
-def validate(schema: type[Schema], table: Any, name: str, place: str | None = None) -> Schema:
+def validate[Schema: BaseModel](schema: type[Schema], table: Any, name: str, place: str | None = None) -> Schema:
     """`table` as a `schema`. It is called `name` in the fit file."""
     try:
         return schema.model_validate(table)

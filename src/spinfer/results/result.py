@@ -40,7 +40,7 @@ class FitResult:
     def __repr__(self) -> str:
         rows = parameter_rows(self._summary)
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
         return "\n".join([*self._summary["warnings"], *lines])
 
     def _repr_html_(self) -> str:

@@ -94,7 +94,7 @@ def open_result(folder: str | PathLike[str]) -> FitResult:
                 return _read(file)
         except InputError:
             raise
-        except (OSError, KeyError, ValueError, TypeError, RuntimeError):
+        except OSError, KeyError, ValueError, TypeError, RuntimeError:
             raise InputError("This file is damaged or incomplete. Restore it, or run the fit again.") from None
 
 

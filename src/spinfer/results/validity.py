@@ -9,7 +9,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cache, wraps
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate
 
 import numpy as np
 
@@ -34,11 +34,10 @@ _NOISY_MODES = (
     "quote the overall interval."
 )
 
-_Options = ParamSpec("_Options")
-_Fit = Callable[Concatenate[Problem, _Options], FitResult]
+type _Fit[**Options] = Callable[Concatenate[Problem, Options], FitResult]
 
 
-def within_validity(fit: _Fit[_Options]) -> _Fit[_Options]:
+def within_validity[**Options](fit: _Fit[Options]) -> _Fit[Options]:
     """Repeat `fit` on fewer points, until the solver holds at all of them throughout the posterior."""
 
     @wraps(fit)

@@ -32,13 +32,13 @@ class Elements(NamedTuple):
     columns: np.ndarray
     values: np.ndarray
 
-    def among(self, rows: np.ndarray, columns: np.ndarray) -> "Elements":
+    def among(self, rows: np.ndarray, columns: np.ndarray) -> Elements:
         """The part within two masks, numbered anew."""
         inside = rows[self.rows] & columns[self.columns]
         row_number, column_number = rows.cumsum() - 1, columns.cumsum() - 1
         return Elements(row_number[self.rows[inside]], column_number[self.columns[inside]], self.values[inside])
 
-    def by_label(self, label: np.ndarray) -> Callable[[int], "Elements"]:
+    def by_label(self, label: np.ndarray) -> Callable[[int], Elements]:
         """The diagonal block of the states with each label, numbered anew."""
         states = np.argsort(label, kind="stable")
         number = np.empty_like(states)

@@ -25,7 +25,7 @@ class Points:
     def __len__(self) -> int:
         return len(self.temperature)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Points":
+    def __getitem__(self, chosen: np.ndarray) -> Points:
         return Points(self.temperature[chosen], self.field[chosen], self.observable[chosen], self.direction[chosen])
 
 
@@ -53,7 +53,7 @@ class Cost:
     seconds: float = 0.0  # for each sample after that
     memory_bytes: float = 0.0  # the peak, with one thread at work
 
-    def __add__(self, other: "Cost") -> "Cost":
+    def __add__(self, other: Cost) -> Cost:
         return Cost(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
 
@@ -74,7 +74,7 @@ class Evaluator(ABC):
         value = self(values)
         return Estimate(value, np.zeros((len(value), 0, value.shape[1])), np.ones(value.shape, dtype=bool))
 
-    def roughly(self) -> "Evaluator | None":
+    def roughly(self) -> Evaluator | None:
         """A much quicker one that is good to about 1%, for the search for modes; if the method has such a form."""
         return None
 
@@ -83,7 +83,7 @@ class ApproximateEvaluator(Evaluator):
     """A plain call gives NaN where the method is not valid, so that no such value is shown by mistake."""
 
     exact = False
-    solver: "Solver"
+    solver: Solver
 
     def __call__(self, values: Values) -> np.ndarray:
         estimate = self.estimate(values)
@@ -112,7 +112,7 @@ class Solver(ABC):
         """Whether its error changes at random from one set of parameters to the next."""
         return False
 
-    def stages(self) -> list["Solver"]:
+    def stages(self) -> list[Solver]:
         """Quicker solvers that may reach less far, for a fit to try in turn, and last this one."""
         return [self]
 

@@ -153,7 +153,7 @@ def _quadrature(matrix: SectorMatrix, current: np.ndarray, steps: int) -> tuple[
         beta = np.sqrt(remove(previous, current, (alpha / length).astype(np.float32)))
         diagonal[:, step], beside[:, step] = alpha, beta
         current, previous, length, last_length = previous, current, np.maximum(beta, 1e-12), length
-    nodes, weights = zip(*map(_gauss_rule, diagonal, beside), strict=True)
+    nodes, weights = zip(*map(_gauss_rule, diagonal, beside, strict=True), strict=True)
     return np.array(nodes), square[:, None] * weights
 
 

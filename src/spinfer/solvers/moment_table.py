@@ -31,7 +31,7 @@ class Response(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def moment_table(graph: LatticeGraph, ratios: tuple[float, ...]) -> "MomentTable":
+def moment_table(graph: LatticeGraph, ratios: tuple[float, ...]) -> MomentTable:
     return MomentTable(graph, np.array(ratios))
 
 

@@ -27,7 +27,7 @@ def irreducible_blocks(operators: np.ndarray) -> list[Block]:
         return [Block(operators[:, :1, :1], size)]
     if count == 1:
         levels, copies = distinct_levels(np.linalg.eigvalsh(operators[0]))
-        return list(map(Block, levels.reshape(-1, 1, 1, 1), copies.tolist()))
+        return list(map(Block, levels.reshape(-1, 1, 1, 1), copies.tolist(), strict=True))
     weights = np.random.default_rng(0).uniform(0.5, 1.5, (2, count))
     levels, vectors = np.linalg.eigh(np.tensordot(weights[0], operators, 1))
     rotated = vectors.conj().T @ operators @ vectors

@@ -59,7 +59,7 @@ def command(
                 workers=workers,
                 say=typer.echo,
             )
-    except (KeyboardInterrupt, Interrupted):
+    except KeyboardInterrupt, Interrupted:
         typer.echo("Stopped. The finished runs are kept: give the same command again to go on.", err=True)
         raise typer.Exit(130) from None
     if any(row["status"] != "converged" for row in rows):

@@ -43,16 +43,16 @@ class Endpoint:
     def is_ordering(self) -> bool:
         return self.name.startswith("ordering")
 
-    def primary(self) -> "Endpoint":
+    def primary(self) -> Endpoint:
         return self._with_columns(self.columns == self.families)
 
-    def without_ofm(self) -> "Endpoint":
+    def without_ofm(self) -> Endpoint:
         return replace(self._with_columns(self.families != OFM), name=f"{self.name} without the OFM")
 
-    def on_rows(self, rows: np.ndarray) -> "Endpoint":
+    def on_rows(self, rows: np.ndarray) -> Endpoint:
         return replace(self, y=self.y[rows], x=self.x[rows])
 
-    def _with_columns(self, kept: np.ndarray) -> "Endpoint":
+    def _with_columns(self, kept: np.ndarray) -> Endpoint:
         return replace(self, x=self.x[:, kept], columns=self.columns[kept], families=self.families[kept])
 
 

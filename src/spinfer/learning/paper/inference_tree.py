@@ -19,9 +19,9 @@ class Node:
     threshold: float = np.nan  # rows at or below it go left
     statistic: float = np.nan
     p_value: float = np.nan
-    children: tuple["Node", ...] = ()
+    children: tuple[Node, ...] = ()
 
-    def leaves(self) -> Iterator["Node"]:
+    def leaves(self) -> Iterator[Node]:
         if not self.children:
             yield self
         for child in self.children:

@@ -34,7 +34,7 @@ class Coefficients(NamedTuple):
     g: np.ndarray  # (samples, 3, 3 * sites): turns the sites' spin components into the moment's
     axes: np.ndarray  # (samples, 3, 3): the working axes as columns, in the molecule's frame
 
-    def rows(self, chosen: np.ndarray | slice) -> "Coefficients":
+    def rows(self, chosen: np.ndarray | slice) -> Coefficients:
         return Coefficients(*(part[chosen] for part in self))
 
 

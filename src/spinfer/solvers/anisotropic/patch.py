@@ -53,7 +53,7 @@ class Batch(NamedTuple):
     coefficients: Coefficients
     mean_field: np.ndarray | None
 
-    def rows(self, chosen: np.ndarray) -> "Batch":
+    def rows(self, chosen: np.ndarray) -> Batch:
         return Batch(self.coefficients.rows(chosen), None if self.mean_field is None else self.mean_field[chosen])
 
 

@@ -22,7 +22,7 @@ class Cases(NamedTuple):
     temperature: np.ndarray
     coupling: np.ndarray
 
-    def rows(self, chosen: np.ndarray) -> "Cases":
+    def rows(self, chosen: np.ndarray) -> Cases:
         return Cases(*(part[chosen] for part in self))
 
     def respond(self, family: Family, spin: np.ndarray) -> Response:
