@@ -26,6 +26,11 @@ def test_the_shipped_orbitals_have_left_their_saddle_point():
     assert moment == pytest.approx(4.070, abs=0.02)
 
 
+def test_the_shipped_rows_keep_the_lower_state_of_a_third_start():
+    (row,) = shipped_table().query("compound == 'UBi2' and ueff_eV == 4 and not soc").itertuples()
+    assert (row.start, row.spin_moment) == ("stepped", pytest.approx(2.25, abs=0.02))
+
+
 def test_the_shipped_relaxed_volumes_are_near_the_measured_ones():
     # Lattice constants at room temperature. PBE is known to come within about 2% for these.
     measured = {"UN": 4.889, "UC": 4.960, "UP": 5.587, "UAs": 5.777, "UO2": 5.468, "US": 5.489}
