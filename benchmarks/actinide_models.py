@@ -228,7 +228,7 @@ def default_ueff_scores(entries, describe, repeats):
     scores = moment_scores(pick(entries, rows), *(values[:, rows] for values in held_out))
     figures = ", ".join(f"{name} {found['rmse']:.2f} ({found['coverage']:.0%})" for name, found in scores.items())
     return (
-        f"Rows at Ueff 0 are the easiest. On the {len(rows)} with the default settings of `screen`, 4 eV and "
+        f"Most rows are at Ueff 0. On the {len(rows)} with the default settings of `screen`, 4 eV and "
         f"spin-orbit coupling,\nand with compounds apart, the RMSE (and coverage) is: {figures}."
     )
 

@@ -128,6 +128,18 @@ def test_a_relaxed_row_is_outdated_when_the_minimum_moves(stand_in, cif, tmp_pat
     assert scan(5.1, -10) == [("outdated", 5.3), ("converged", 5.1)]
 
 
+def test_relaxing_the_relaxed_cell_outdates_and_repeats_nothing(stand_in, tmp_path, run_cli):
+    misbehave(stand_in, energy_parabola(5.2, -9))
+    files = [tmp_path / "first.vasp", tmp_path / "again.vasp"]
+    for file, length in zip(files, (5.6, 5.6 * 0.9828), strict=True):
+        file.write_text(f"US\n{length}\n0 .5 .5\n.5 0 .5\n.5 .5 0\nU S\n1 1\nDirect\n0 0 0\n.5 .5 .5\n")
+        run_cli("dft", file, "--relax-volume", "-o", tmp_path / "US.csv")
+    before = calls(stand_in)
+    run_cli("dft", *files, "--relax-volume", "-o", tmp_path / "US.csv")
+    assert calls(stand_in) == before
+    assert {row["status"] for row in table(tmp_path / "US.csv")} == {"converged"}
+
+
 def test_the_converged_start_of_lowest_energy_is_kept():
     starts = [("a", "converged", -1.0), ("b", "converged", -1.25), ("c", "unconverged", None)]
     runs = [new_row(key="k", ueff_eV=4, start=a, status=b, energy_eV=c, cpu_s=2) for a, b, c in starts]

@@ -13,7 +13,7 @@ from spinfer.dft.cells import magnetic_cell
 from spinfer.dft.elk_input import sphere_radii, stage_inputs
 from spinfer.dft.elk_output import l_dot_s, mean_energy, parse_elk
 from spinfer.dft.table import result_columns
-from spinfer.dft.volume import lowest_volume, volume_scan
+from spinfer.dft.volume import SCALES, lowest_volume, relaxed_twin, volume_scan
 from spinfer.errors import InputError
 
 BOHR = 0.529177211
@@ -98,6 +98,16 @@ def test_a_volume_scan_keeps_its_spheres_and_mesh(stand_in):
     scan = volume_scan(Calculation.of(rock_salt()))
     assert len({(stand_in.inputs(point, "direct")["U.in"], point.k_mesh) for point in scan}) == 1
     assert len({point.key for point in scan}) == 5
+
+
+def test_a_scan_point_that_loses_its_moment_does_not_move_the_minimum():
+    given, rows = Calculation.of(rock_salt()), {}
+    for point, scale, spin in zip(volume_scan(given), SCALES, [0.9, 1.4, 1.5, 0.0, 1.6], strict=True):
+        energy = 40 * (scale**-2 - 0.99**-2) ** 2 + 0.04 * (spin == 0)
+        state = "FM" if spin else "nonmagnetic"
+        rows[point.key] = {"status": "converged", "energy_eV": energy, "spin_moment": spin, "state": state}
+    volume = relaxed_twin(given, rows).cell.structure.volume
+    assert volume == pytest.approx(0.99**3 * given.cell.structure.volume)
 
 
 def test_a_volume_scan_has_the_full_radial_mesh_at_any_precision(stand_in):

@@ -1,3 +1,5 @@
+import inspect
+
 import pytest
 
 from spinfer.dft import row_structure, shipped_table
@@ -18,6 +20,13 @@ def test_the_shipped_table_holds_only_converged_and_physical_rows():
         (magnetic.spin_moment - magnetic.orbital_moment).abs().tolist(), abs=0.1
     )
     assert all(row_structure(row).formula == row.compound for _, row in rows.iterrows())
+
+
+def test_functions_that_import_pandas_late_have_signatures():
+    assert [list(inspect.signature(one).parameters) for one in (shipped_table, row_structure)] == [
+        ["everything"],
+        ["row"],
+    ]
 
 
 def test_the_shipped_orbitals_have_left_their_saddle_point():

@@ -64,8 +64,9 @@ class Journal:
         write_rows(self.moments_file, MOMENT_COLUMNS, self.best().values())
 
     def outdate(self, keys: set[str], note: str) -> None:
-        """The runs keep their values."""
-        self.add(*(run | {"status": "outdated", "note": note} for run in self.runs.values() if run["key"] in keys))
+        """The converged runs of these calculations keep their values."""
+        runs = [run for run in self.runs.values() if run["key"] in keys and run["status"] == "converged"]
+        self.add(*(run | {"status": "outdated", "note": note} for run in runs))
 
     def done(self) -> dict[tuple[str, str], Row]:
         return {job: run for job, run in self.runs.items() if run["status"] != "failed" and not is_outdated(run)}

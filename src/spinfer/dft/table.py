@@ -1,5 +1,7 @@
 """The table of runs, one row per start, and the table of moments that follows from it."""
 
+from __future__ import annotations  # inspect.signature would look for the names of TYPE_CHECKING
+
 import csv
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

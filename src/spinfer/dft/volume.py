@@ -11,6 +11,7 @@ from spinfer.dft.calculation import Calculation
 from spinfer.dft.table import Row, cell_columns
 
 SCALES = (0.95, 0.975, 1.0, 1.025, 1.05)  # of the lengths
+_CLEAR_MOMENT = 0.5  # muB
 
 
 def is_cubic(structure: Structure) -> bool:
@@ -25,19 +26,29 @@ def volume_scan(calculation: Calculation) -> list[Calculation]:
 
 def relaxed_twin(calculation: Calculation, rows: Mapping[str, Row]) -> Calculation | None:
     """The calculation at the minimum of its scan in `rows`, or None where the scan has no clear minimum."""
-    points = [rows.get(point.key) for point in volume_scan(calculation)]
-    energies = [row["energy_eV"] for row in points if row and row["status"] != "failed"]
-    if len(energies) < len(points):  # the rest is still to come
+    points = [row for point in volume_scan(calculation) if (row := rows.get(point.key)) and row["status"] != "failed"]
+    if len(points) < len(SCALES):  # the rest is still to come
         return None
-    known = [(scale**3, energy) for scale, energy in zip(SCALES, energies, strict=True) if energy is not None]
+    known, magnetic = [], False
+    for scale, row in zip(SCALES, points, strict=True):
+        # Expansion favours a moment, so a point that loses it is trapped, and lies too high.
+        if row["energy_eV"] is not None and not (magnetic and row["state"] == "nonmagnetic"):
+            known.append((scale**3, row["energy_eV"]))
+            magnetic |= row["spin_moment"] > _CLEAR_MOMENT
     volume = lowest_volume(*np.transpose(known)) if len(known) >= 4 else None
     return None if volume is None else _twin_at(calculation, volume)
 
 
 def stored_twins(calculation: Calculation, rows: Mapping[str, Row]) -> set[str]:
-    """The keys of the calculation's relaxed rows. A further start in its scan can move the minimum away from one."""
+    """The keys of the calculation's relaxed results. A further start in its scan can move the minimum away from one."""
     given = cell_columns(calculation.cell)["volume_A3"]
-    relaxed = {key: row["volume_A3"] / given for key, row in rows.items() if row["geometry"] == "relaxed"}
+    # The same crystal at another lattice constant can have the same twins, so the origin must agree too.
+    own = "relaxed", "converged", calculation.origin
+    relaxed = {
+        key: row["volume_A3"] / given
+        for key, row in rows.items()
+        if (row["geometry"], row["status"], row["origin"]) == own
+    }
     return {key for key, volume in relaxed.items() if _twin_at(calculation, volume).key == key}
 
 

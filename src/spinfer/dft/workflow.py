@@ -94,7 +94,7 @@ def compute_table(
             with open_executor(workers) as executor:
                 campaign = Campaign(journal, elk, executor, lambda row: say(describe(row)))
                 _run(campaign, calculations + grid.scans(calculations), say)
-                twins = [_twin(journal, one) for one in calculations if grid.relax_volume]
+                twins = _twins(journal, calculations) if grid.relax_volume else []
                 without_minimum = [one for one, twin in zip(calculations, twins, strict=False) if twin is None]
                 if relaxed := list(filter(None, twins)):
                     _run(campaign, relaxed, say)
@@ -116,13 +116,14 @@ def write_inputs(paths: Sequence[Path], folder: Path, grid: Grid, elk: Elk) -> i
     return len(jobs)
 
 
-def _twin(journal: Journal, calculation: Calculation) -> Calculation | None:
-    """Any other relaxed row of the calculation becomes outdated."""
+def _twins(journal: Journal, calculations: list[Calculation]) -> list[Calculation | None]:
+    """Their other relaxed rows become outdated."""
     best = journal.best()
-    twin = relaxed_twin(calculation, best)
-    if others := stored_twins(calculation, best) - {twin and twin.key}:
+    twins = [relaxed_twin(one, best) for one in calculations]
+    stored = {key for one in calculations for key in stored_twins(one, best)}
+    if others := stored - {twin.key for twin in twins if twin}:
         journal.outdate(others, "A later run of the scan has moved its minimum away from this volume.")
-    return twin
+    return twins
 
 
 def _no_relaxed_row(given: Row) -> Row:

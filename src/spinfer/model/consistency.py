@@ -1,5 +1,7 @@
 """Faults of a `[model]` table that show only when its keys are read together."""
 
+from __future__ import annotations  # inspect.signature would look for the names of TYPE_CHECKING
+
 from typing import TYPE_CHECKING
 
 from spinfer.model.ions import asks_for_lande

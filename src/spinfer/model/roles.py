@@ -1,5 +1,7 @@
 """The role of each slot of a model, which gives it its unit, its range and its default prior."""
 
+from __future__ import annotations  # inspect.signature would look for the names of TYPE_CHECKING
+
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
