@@ -129,9 +129,9 @@ def test_a_relaxed_row_is_outdated_when_the_minimum_moves(stand_in, cif, tmp_pat
 
 
 def test_relaxing_the_relaxed_cell_outdates_and_repeats_nothing(stand_in, tmp_path, run_cli):
-    misbehave(stand_in, energy_parabola(5.2, -9))
     files = [tmp_path / "first.vasp", tmp_path / "again.vasp"]
-    for file, length in zip(files, (5.6, 5.6 * 0.9828), strict=True):
+    for file, length, minimum in zip(files, (5.6, 5.6 * 0.983), (5.2, 5.195), strict=True):
+        misbehave(stand_in, energy_parabola(minimum, -9))
         file.write_text(f"US\n{length}\n0 .5 .5\n.5 0 .5\n.5 .5 0\nU S\n1 1\nDirect\n0 0 0\n.5 .5 .5\n")
         run_cli("dft", file, "--relax-volume", "-o", tmp_path / "US.csv")
     before = calls(stand_in)
